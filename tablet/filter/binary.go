@@ -1,0 +1,143 @@
+package filter
+
+import (
+	"encoding/binary"
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/tablet/api"
+)
+
+// Kind is the kind of this package's programs.
+//
+// The binary form is a list of family ids, then the tree in prefix order: each
+// filter is its Op and the fields that the Op reads. Numbers are varints, and
+// a list or a string of bytes starts with its length.
+const Kind = "filter"
+
+// maxDepth is well above what a front end lets through.
+const maxDepth = 64
+
+// Kind implements api.Program.
+func (*Program) Kind() string { return Kind }
+
+// AppendBinary implements api.Program.
+func (p *Program) AppendBinary(b []byte) ([]byte, error) {
+	b = binary.AppendUvarint(b, uint64(len(p.families)))
+	for _, family := range p.families {
+		b = binary.AppendUvarint(b, uint64(family))
+	}
+	return appendFilter(b, &p.root.Filter), nil
+}
+
+func appendFilter(b []byte, f *Filter) []byte {
+	b = append(b, byte(f.Op))
+	switch f.Op {
+	case Chain, Interleave, Condition:
+		b = binary.AppendUvarint(b, uint64(len(f.Children)))
+		for i := range f.Children {
+			b = appendFilter(b, &f.Children[i])
+		}
+	case RowKey, Qualifier, Value, Bitmask, Label:
+		b = protowire.AppendBytes(b, f.Bytes)
+	case Sample:
+		b = binary.AppendUvarint(b, math.Float64bits(f.Probability))
+	case Columns:
+		b = binary.AppendUvarint(b, uint64(len(f.Columns)))
+		for _, family := range f.Columns {
+			b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(family.Family)), uint64(len(family.Qualifiers)))
+			for _, r := range family.Qualifiers {
+				b = appendRange(b, r)
+			}
+		}
+	case ValueRange:
+		b = appendRange(b, f.Range)
+	case Timestamps:
+		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(f.Span.Min)), uint64(f.Span.Max))
+	case RowOffset, RowLimit, ColumnLimit:
+		b = binary.AppendUvarint(b, uint64(f.Count))
+	default:
+	}
+	return b
+}
+
+func appendRange(b []byte, r cell.Range) []byte {
+	return protowire.AppendBytes(protowire.AppendBytes(b, r.Start), r.End)
+}
+
+// Decode is the api.ProgramDecoder for Kind.
+func Decode(encoded []byte) (api.Program, error) {
+	d := decoder{rest: encoded}
+	families := list(&d, func() cell.FamilyID { return cell.FamilyID(d.number()) })
+	f := d.filter(maxDepth)
+	if d.failed || len(d.rest) > 0 {
+		return nil, api.Errorf(api.Invalid, "malformed filter program")
+	}
+	p, err := Compile(f, families)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+type decoder struct {
+	rest   []byte
+	failed bool
+}
+
+func (d *decoder) advance(n int) {
+	if n < 0 {
+		d.failed, n = true, len(d.rest)
+	}
+	d.rest = d.rest[n:]
+}
+
+func (d *decoder) number() uint64 {
+	v, n := protowire.ConsumeVarint(d.rest)
+	d.advance(n)
+	return v
+}
+
+func (d *decoder) bytes() []byte {
+	v, n := protowire.ConsumeBytes(d.rest)
+	d.advance(n)
+	return v
+}
+
+func (d *decoder) keyRange() cell.Range { return cell.Range{Start: d.bytes(), End: d.bytes()} }
+
+func list[T any](d *decoder, element func() T) (elements []T) {
+	for n := d.number(); n > 0 && !d.failed; n-- {
+		elements = append(elements, element())
+	}
+	return elements
+}
+
+func (d *decoder) filter(depth int) Filter {
+	if depth == 0 {
+		d.advance(-1)
+	}
+	f := Filter{Op: Op(d.number())}
+	switch f.Op {
+	case Chain, Interleave, Condition:
+		f.Children = list(d, func() Filter { return d.filter(depth - 1) })
+	case RowKey, Qualifier, Value, Bitmask, Label:
+		f.Bytes = d.bytes()
+	case Sample:
+		f.Probability = math.Float64frombits(d.number())
+	case Columns:
+		f.Columns = list(d, func() api.FamilySelection {
+			return api.FamilySelection{Family: cell.FamilyID(d.number()), Qualifiers: list(d, d.keyRange)}
+		})
+	case ValueRange:
+		f.Range = d.keyRange()
+	case Timestamps:
+		f.Span = cell.Span{Min: int64(d.number()), Max: int64(d.number())}
+	case RowOffset, RowLimit, ColumnLimit:
+		f.Count = int(d.number())
+	default:
+	}
+	return f
+}
