@@ -2,7 +2,7 @@
 //
 // A store holds immutable files, and logs that can be appended to, sealed and
 // replayed. Several nodes may share one. Names are made of letters, digits,
-// '-' and '.', and are never reused.
+// '-' and '.' (see CheckName), and are never reused.
 package store
 
 import (
@@ -38,15 +38,19 @@ type Store interface {
 	CreateLog(ctx context.Context, name string) (Log, error)
 	// SealLog ends a log for good, even if its writer is alive or has yet to
 	// create it. The extent holds every acknowledged append that is not
-	// trimmed, and every caller gets the same end.
+	// trimmed, and perhaps some that are. Every caller gets the same end until
+	// the log is deleted; a deleted or never created log has the extent [1, 1).
+	// Damage that hides the end is ErrCorrupt, and the writer is still fenced out.
 	SealLog(ctx context.Context, name string) (Extent, error)
 	// ReadLog replays the batches of a sealed log that lie in part, in order.
 	// A batch's bytes are valid only during the call. Damage within part, or a
-	// missing batch, is ErrCorrupt; damage before part is not an error.
+	// missing batch, is ErrCorrupt; damage before part is not an error. A
+	// deleted log is ErrNotFound, unless part is empty.
 	ReadLog(ctx context.Context, name string, part Extent, visit func(Position, []byte) error) error
-	// ListLogs names the logs that have not been deleted.
+	// ListLogs names the logs that have been created and not deleted.
 	ListLogs(ctx context.Context) ([]string, error)
-	// DeleteLog frees a sealed log. Its writer stays fenced out.
+	// DeleteLog frees a sealed log. Its writer stays fenced out. A missing log
+	// is no error.
 	DeleteLog(ctx context.Context, name string) error
 }
 
@@ -86,10 +90,11 @@ type Log interface {
 	//
 	// After a failure other than ErrSealed the log stays usable. The failed
 	// batch may be replayed if the log ends there, but never once a later
-	// Append has succeeded.
+	// Append has succeeded. That one takes its position, so positions have no gaps.
 	Append(ctx context.Context, batch []byte) (Position, error)
 	// Trim lets the store free the batches before a position. Once everything
-	// appended is trimmed, none of it remains in the store.
+	// appended is trimmed, none of it remains in the store. It may fail with
+	// ErrSealed.
 	Trim(ctx context.Context, before Position) error
 	// Close releases the writer. It does not seal the log.
 	Close() error

@@ -99,15 +99,18 @@ func (l *log) delete() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sealed, l.deleted = true, true
-	l.first = l.extent().End
-	l.batches, l.spare, l.size = nil, nil, 0
+	l.first, l.batches, l.spare, l.size = 1, nil, nil, 0
 }
 
 func (l *log) replay(ctx context.Context, part store.Extent, visit func(store.Position, []byte) error) error {
 	l.mu.Lock()
 	held, batches, sealed := l.extent(), l.batches, l.sealed
+	exists := l.created && !l.deleted
 	l.mu.Unlock()
-	if !sealed {
+	switch {
+	case !exists:
+		return fmt.Errorf("log %s: %w", l.name, store.ErrNotFound)
+	case !sealed:
 		return fmt.Errorf("log %s is not sealed", l.name)
 	}
 	if err := store.CheckPart(l.name, held, part); err != nil {
@@ -127,7 +130,7 @@ func (l *log) replay(ctx context.Context, part store.Extent, visit func(store.Po
 func (l *log) listed() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.deleted
+	return l.created && !l.deleted
 }
 
 func (l *log) bytes() int64 {

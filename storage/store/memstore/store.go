@@ -104,6 +104,9 @@ func (s *Store) SealLog(_ context.Context, name string) (store.Extent, error) {
 
 // ReadLog implements store.Store.
 func (s *Store) ReadLog(ctx context.Context, name string, part store.Extent, visit func(store.Position, []byte) error) error {
+	if part.Empty() {
+		return nil
+	}
 	s.mu.Lock()
 	l := s.logs[name]
 	s.mu.Unlock()
