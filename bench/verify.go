@@ -1,0 +1,177 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+var errWrongAnswer = errors.New("wrong answer")
+
+func wrong(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errWrongAnswer, fmt.Sprintf(format, args...))
+}
+
+// answer is what a read must return: these rows, in this order, each with every
+// cell of the shape.
+type answer struct {
+	shape shape
+	rows  []rowID
+	// racing, if set, tells the rows that are being written during the read.
+	// They may be absent, but must be right if present.
+	racing func(rowID) bool
+}
+
+// rowChecker compares ReadRows responses with an answer, whose rows it uses up.
+type rowChecker struct {
+	answer
+	inRow           bool
+	row             rowID
+	column, version int
+	qualifier       int // the column last named in this row
+	scratch         [16]byte
+}
+
+func (c *rowChecker) response(message []byte) error {
+	const chunks = 1
+	f := fields{rest: message}
+	for f.next() {
+		if f.number == chunks {
+			if err := c.chunk(f.bytes); err != nil {
+				return err
+			}
+		}
+	}
+	return f.err()
+}
+
+func (c *rowChecker) chunk(message []byte) error {
+	const rowKey, familyName, qualifierField, timestampField, valueField, commitRow = 1, 2, 3, 4, 6, 9
+	var key, wrappedFamily, wrappedQualifier, value []byte
+	var timestamp uint64
+	var commit bool
+	f := fields{rest: message}
+	for f.next() {
+		switch f.number {
+		case rowKey:
+			key = f.bytes
+		case familyName:
+			wrappedFamily = f.bytes
+		case qualifierField:
+			wrappedQualifier = f.bytes
+		case timestampField:
+			timestamp = f.varint
+		case valueField:
+			value = f.bytes
+		case commitRow:
+			commit = f.varint != 0
+		default: // labels, split values and resets: no workload calls for them
+			return wrong("chunk has field %d", f.number)
+		}
+	}
+	if err := f.err(); err != nil {
+		return err
+	}
+
+	if !c.inRow {
+		if err := c.startRow(key); err != nil {
+			return err
+		}
+		if wrappedFamily == nil {
+			return wrong("row %s starts without a family", key)
+		}
+	} else if len(key) > 0 && !bytes.Equal(key, c.row.appendKey(c.scratch[:0])) {
+		return wrong("row %q starts inside row %s", key, c.row.key())
+	}
+	if wrappedFamily != nil && string(unwrap(wrappedFamily)) != family {
+		return wrong("row %s has family %q", c.row.key(), unwrap(wrappedFamily))
+	}
+	if wrappedQualifier != nil {
+		c.qualifier = -1
+		if bytes.Equal(unwrap(wrappedQualifier), appendQualifier(c.scratch[:0], c.column)) {
+			c.qualifier = c.column
+		}
+	}
+	if c.qualifier != c.column || timestamp != timestampMicros(c.version) {
+		return wrong("row %s lacks version %d of column %d", c.row.key(), c.version, c.column)
+	}
+	if !bytes.Equal(value, c.shape.value(c.scratch[:0], c.row, c.column, c.version)) {
+		return wrong("row %s has another value in column %d", c.row.key(), c.column)
+	}
+
+	if c.version++; c.version == c.shape.versions {
+		c.column, c.version = c.column+1, 0
+	}
+	c.inRow = c.column < c.shape.columns
+	if commit == c.inRow {
+		return wrong("row %s does not end after its %d cells", c.row.key(), c.shape.columns*c.shape.versions)
+	}
+	return nil
+}
+
+// unwrap returns the content of a StringValue or BytesValue, which for the short
+// names used here follows a tag and a length of one byte each.
+func unwrap(wrapper []byte) []byte { return wrapper[min(2, len(wrapper)):] }
+
+func (c *rowChecker) startRow(key []byte) error {
+	c.column, c.version, c.qualifier = 0, 0, -1
+	if len(c.rows) > 0 && bytes.Equal(key, c.rows[0].appendKey(c.scratch[:0])) {
+		c.row, c.rows = c.rows[0], c.rows[1:]
+		return nil
+	}
+	if c.racing != nil {
+		id, err := strconv.ParseUint(string(bytes.TrimPrefix(key, []byte("row"))), 16, 32)
+		if row := rowID(id); err == nil && c.racing(row) && row > c.row && (len(c.rows) == 0 || row < c.rows[0]) {
+			c.row = row
+			return nil
+		}
+	}
+	if len(c.rows) == 0 {
+		return wrong("row %q comes after the last one expected", key)
+	}
+	return wrong("row %q comes in place of %s", key, c.rows[0].key())
+}
+
+func (c *rowChecker) end() error {
+	if c.inRow {
+		return wrong("the read ends inside row %s", c.row.key())
+	}
+	if len(c.rows) > 0 {
+		return wrong("%d rows are missing, from %s on", len(c.rows), c.rows[0].key())
+	}
+	return nil
+}
+
+// entryChecker checks that MutateRows reports each entry once, as OK.
+type entryChecker struct {
+	reported []bool
+	count    int
+}
+
+func (c *entryChecker) response(message []byte) error {
+	const entries, index, status, code, text = 1, 1, 2, 1, 2
+	f := fields{rest: message}
+	for f.next() {
+		if f.number != entries {
+			continue
+		}
+		i := find(f.bytes, index).varint
+		if i >= uint64(len(c.reported)) || c.reported[i] {
+			return wrong("entry %d is unknown or reported twice", i)
+		}
+		if code := find(f.bytes, status, code).varint; code != 0 {
+			return wrong("entry %d has code %d: %s", i, code, find(f.bytes, status, text).bytes)
+		}
+		c.reported[i] = true
+		c.count++
+	}
+	return f.err()
+}
+
+func (c *entryChecker) end() error {
+	if c.count != len(c.reported) {
+		return wrong("%d of %d entries are reported", c.count, len(c.reported))
+	}
+	return nil
+}
