@@ -98,7 +98,7 @@ func (s *server) measureWork(work func() (int, error)) (sample, error) {
 // all its processes have used.
 func (s *server) settle() (time.Duration, error) {
 	const interval, patience = 20 * time.Millisecond, time.Minute
-	last := time.Duration(-interval)
+	last := -interval
 	for start := time.Now(); time.Since(start) < patience; time.Sleep(interval) {
 		var total time.Duration
 		for _, pid := range s.pids {
