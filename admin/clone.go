@@ -1,0 +1,226 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	statuspb "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/coord/resource"
+	"github.com/tepuidb/tepui/tablet/api"
+)
+
+// A backup, a copy and a restored table are all clones that share SSTables.
+
+// maxBackups is how many backups of one table a cluster may hold.
+var maxBackups = map[adminpb.Backup_BackupType]int{adminpb.Backup_STANDARD: 150, adminpb.Backup_HOT: 10}
+
+func (s tableAdmin) CreateBackup(ctx context.Context, req *adminpb.CreateBackupRequest) (op *longrunningpb.Operation, err error) {
+	name, err := resource.BackupName.Child(req.Parent, req.BackupId)
+	if err != nil {
+		return nil, err
+	}
+	sourceName, err := resource.TableName.Parse(req.Backup.GetSourceTable())
+	if err := cmp.Or(err, checkEnum("backup_type", req.Backup.GetBackupType())); err != nil {
+		return nil, err
+	}
+	if sourceName.Instance != name.Instance {
+		return nil, badField("source_table", "must be in the backup's instance, %s", name.Instance)
+	}
+	source, err := s.findTable(ctx, sourceName.Full)
+	if err != nil {
+		return nil, err
+	}
+	b := &adminpb.Backup{
+		Name:              name.Full,
+		ExpireTime:        req.Backup.ExpireTime,
+		BackupType:        cmp.Or(req.Backup.BackupType, adminpb.Backup_STANDARD),
+		HotToStandardTime: req.Backup.HotToStandardTime,
+	}
+	err = s.backUp(ctx, source, b, s.now(), func(tx *catalog.Tx) (err error) {
+		if err := s.checkBackupRoom(tx.Snapshot, name.Parent, b); err != nil {
+			return err
+		}
+		op, err = s.finish(tx, b, &adminpb.CreateBackupMetadata{Name: b.Name, SourceTable: b.SourceTable, StartTime: b.StartTime, EndTime: b.EndTime})
+		return err
+	})
+	return op, err
+}
+
+func (s *Service) checkBackupRoom(snapshot *catalog.Snapshot, cluster string, b *adminpb.Backup) error {
+	count := 0
+	for other := range s.backupsUnder(snapshot, resource.BackupName.Join(cluster, "")) {
+		if other.SourceTable == b.SourceTable && other.BackupType == b.BackupType {
+			count++
+		}
+	}
+	return checkRoom(count, maxBackups[b.BackupType], b.BackupType.String()+" backups of "+b.SourceTable, cluster)
+}
+
+// backUp completes b, which has what a user chooses, as a backup of a Live table.
+func (s *Service) backUp(ctx context.Context, source *catalog.Table, b *adminpb.Backup, start time.Time, publish func(*catalog.Tx) error) error {
+	tablets, err := s.data.Tablets(ctx, api.Table{ID: source.ID, Version: source.Version})
+	if err != nil {
+		return err
+	}
+	for _, tablet := range tablets {
+		b.SizeBytes += tablet.Bytes
+	}
+	b.SourceTable, b.StartTime = source.Name, timestamppb.New(start.Truncate(time.Microsecond))
+	return s.freeze(ctx, source, b, start, publish)
+}
+
+// freeze clones source into the backup b, and runs publish in the transaction
+// that stores it.
+func (s *Service) freeze(ctx context.Context, source *catalog.Table, b *adminpb.Backup, created time.Time, publish func(*catalog.Tx) error) error {
+	name, err := resource.BackupName.Parse(b.Name)
+	if err != nil {
+		return err
+	}
+	// Checking first as well spares a doomed request the flush of its table.
+	check := func(snapshot *catalog.Snapshot) (*adminpb.Cluster, error) {
+		return s.checkNewBackup(snapshot, name, b, created)
+	}
+	if _, err := read(ctx, s, check); err != nil {
+		return err
+	}
+	frozen := source.Clone()
+	frozen.Name, frozen.State, frozen.Expires, frozen.FeedRetention = b.Name, catalog.Frozen, b.ExpireTime.AsTime(), 0
+	_, _, err = s.tables.Clone(ctx, source.ID, frozen, func(tx *catalog.Tx, frozen *catalog.Table) error {
+		cluster, err := check(tx.Snapshot)
+		if err != nil {
+			return err
+		}
+		if err := s.freezeSchema(tx.Snapshot, cmp.Or(tx.TableByID(source.ID), source), frozen); err != nil {
+			return err
+		}
+		b.State, b.EncryptionInfo = adminpb.Backup_READY, encryptionOf(cluster)
+		b.EncryptionInfo.EncryptionStatus = &statuspb.Status{Code: int32(codes.Unknown), Message: "Status of the associated key version is not tracked."}
+		if b.SourceBackup == "" {
+			b.EndTime = s.timestamp()
+		}
+		return cmp.Or(resource.EnsureInstance(tx, name.Instance, s.now()), backups.Put(tx, b.Name, &backup{b, frozen.ID, created}), publish(tx))
+	})
+	return err
+}
+
+// checkNewBackup returns the cluster that would hold the backup.
+func (s *Service) checkNewBackup(snapshot *catalog.Snapshot, name resource.Name, b *adminpb.Backup, created time.Time) (*adminpb.Cluster, error) {
+	site, cluster, err := findStandIn(snapshot, name.Parent)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkLifetime(site, b, created, backupTimes); err != nil {
+		return nil, err
+	}
+	if b.BackupType == adminpb.Backup_HOT && cluster.DefaultStorageType == adminpb.StorageType_HDD {
+		return nil, badField("backup_type", "a HOT backup needs a cluster with SSD storage")
+	}
+	if backups.Get(snapshot, b.Name).asOf(s.now()) != nil {
+		return nil, exists(b.Name)
+	}
+	return cluster, nil
+}
+
+// freezeSchema gives a backup what a restored table inherits. It takes the
+// source's latest families, since the files may hold cells of any of them.
+func (s *Service) freezeSchema(snapshot *catalog.Snapshot, source, frozen *catalog.Table) error {
+	frozen.Families, frozen.LastFamily = source.Clone().Families, source.LastFamily
+	for i := range frozen.Families {
+		// The rules end now, not at the restore, or cells would age inside the backup.
+		frozen.Families[i].SetRule(nil, s.now(), s.tables.GCDelay)
+	}
+	kept := &adminpb.Table{RowKeySchema: resource.Settings(source).RowKeySchema}
+	return resource.SetSettings(snapshot, frozen, &resource.TableSettings{Table: kept})
+}
+
+// openBackup finds a backup and a copy of its table.
+func (s *Service) openBackup(ctx context.Context, name string) (*backup, *catalog.Table, error) {
+	snapshot, err := s.catalog.Snapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := s.findBackup(snapshot, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	table, err := frozenTable(snapshot, b)
+	return b, table, err
+}
+
+func (b *backup) info() *adminpb.BackupInfo {
+	return &adminpb.BackupInfo{Backup: b.Name, StartTime: b.StartTime, EndTime: b.EndTime, SourceTable: b.SourceTable, SourceBackup: b.SourceBackup}
+}
+
+func (s *Service) completed(start *timestamppb.Timestamp) *adminpb.OperationProgress {
+	return &adminpb.OperationProgress{ProgressPercent: 100, StartTime: start, EndTime: s.timestamp()}
+}
+
+func (s tableAdmin) CopyBackup(ctx context.Context, req *adminpb.CopyBackupRequest) (op *longrunningpb.Operation, err error) {
+	name, err := resource.BackupName.Child(req.Parent, req.BackupId)
+	if err != nil {
+		return nil, err
+	}
+	start := s.timestamp()
+	source, table, err := s.openBackup(ctx, req.SourceBackup)
+	if err != nil {
+		return nil, err
+	}
+	if source.SourceBackup != "" {
+		return nil, refused("Backup %s is itself a copy, and cannot be copied.", source.Name)
+	}
+	b := proto.CloneOf(source.Backup)
+	b.Name, b.SourceBackup, b.ExpireTime = name.Full, source.Name, req.ExpireTime
+	b.BackupType, b.HotToStandardTime = adminpb.Backup_STANDARD, nil
+	err = s.freeze(ctx, table, b, s.now(), func(tx *catalog.Tx) (err error) {
+		if err := s.checkBackupRoom(tx.Snapshot, name.Parent, b); err != nil {
+			return err
+		}
+		op, err = s.finish(tx, b, &adminpb.CopyBackupMetadata{Name: b.Name, SourceBackupInfo: source.info(), Progress: s.completed(start)})
+		return err
+	})
+	return op, err
+}
+
+func (s tableAdmin) RestoreTable(ctx context.Context, req *adminpb.RestoreTableRequest) (op *longrunningpb.Operation, err error) {
+	name, err := resource.TableName.Child(req.Parent, req.TableId)
+	if err != nil {
+		return nil, err
+	}
+	start := s.timestamp()
+	source, table, err := s.openBackup(ctx, req.GetBackup())
+	if err != nil {
+		return nil, err
+	}
+	settings := resource.Settings(table).Clone()
+	settings.RestoreInfo = &adminpb.RestoreInfo{
+		SourceType: adminpb.RestoreSourceType_BACKUP,
+		SourceInfo: &adminpb.RestoreInfo_BackupInfo{BackupInfo: source.info()},
+	}
+	table.Name, table.State, table.Expires = name.Full, catalog.Live, time.Time{}
+	_, _, err = s.tables.Clone(ctx, source.Table, table, func(tx *catalog.Tx, table *catalog.Table) error {
+		site := siteOf(tx.Snapshot, name.Instance)
+		if err := cmp.Or(checkUnit(site, table), s.admitTable(tx, name), resource.SetSettings(tx.Snapshot, table, settings)); err != nil {
+			return err
+		}
+		description, err := describe(site, table, adminpb.Table_FULL)
+		if err != nil {
+			return err
+		}
+		op, err = s.finish(tx, description, &adminpb.RestoreTableMetadata{
+			Name:       name.Full,
+			SourceType: adminpb.RestoreSourceType_BACKUP,
+			SourceInfo: &adminpb.RestoreTableMetadata_BackupInfo{BackupInfo: source.info()},
+			Progress:   s.completed(start),
+		})
+		return err
+	})
+	return op, err
+}

@@ -1,0 +1,121 @@
+// Package admin serves the table admin, instance admin and Operations APIs.
+//
+// Each call checks what the request alone can tell, then makes its change in
+// one catalog transaction, which also stores its operation if it returns one.
+// A transaction may run again, so it never changes the request.
+package admin
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/tablet/api"
+	"github.com/tepuidb/tepui/tablet/tables"
+)
+
+const day = 24 * time.Hour
+
+// Views is the query side of logical and materialized views.
+type Views interface {
+	// CheckLogicalView checks the query that the view of a full name would have.
+	CheckLogicalView(snapshot *catalog.Snapshot, name, query string) error
+	// CreateMaterializedView checks the query, makes the view's table and its
+	// record in a transaction that also runs guard, and returns once it is filled.
+	CreateMaterializedView(ctx context.Context, name string, view *adminpb.MaterializedView, guard func(*catalog.Tx) error) error
+	// DropMaterializedView removes the view's record and its table.
+	DropMaterializedView(tx *catalog.Tx, name string) error
+}
+
+// Config is what a Service works with. All but Views are required.
+type Config struct {
+	Catalog *catalog.Catalog
+	Tables  *tables.Service
+	Data    api.Data
+	Now     func() time.Time
+	// Durable refuses customer-managed keys, since nothing would be encrypted
+	// with them. Otherwise they are echoed.
+	Durable bool
+	Log     *zap.Logger
+	// Views may be nil, and then no view can be created.
+	Views Views
+}
+
+// Service is the admin front end of one node.
+type Service struct {
+	catalog *catalog.Catalog
+	tables  *tables.Service
+	data    api.Data
+	now     func() time.Time
+	durable bool
+	log     *zap.Logger
+	views   Views
+
+	shortDeadlineWarning sync.Once
+}
+
+// New makes a Service.
+func New(c Config) *Service {
+	return &Service{catalog: c.Catalog, tables: c.Tables, data: c.Data, now: c.Now, durable: c.Durable, log: c.Log, views: c.Views}
+}
+
+// The two admin services have RPCs of the same names, so each has its own type.
+type (
+	tableAdmin struct {
+		adminpb.UnimplementedBigtableTableAdminServer
+		*Service
+	}
+	instanceAdmin struct {
+		adminpb.UnimplementedBigtableInstanceAdminServer
+		*Service
+	}
+	operations struct {
+		longrunningpb.UnimplementedOperationsServer
+		*Service
+	}
+)
+
+// Register adds the three gRPC services to a server.
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	r := statusRegistrar{server}
+	adminpb.RegisterBigtableTableAdminServer(r, tableAdmin{Service: s})
+	adminpb.RegisterBigtableInstanceAdminServer(r, instanceAdmin{Service: s})
+	longrunningpb.RegisterOperationsServer(r, operations{Service: s})
+}
+
+// statusRegistrar passes every handler's error through api.Status, inside the
+// server's interceptor, which therefore sees the code that the client will.
+type statusRegistrar struct{ server grpc.ServiceRegistrar }
+
+func (r statusRegistrar) RegisterService(desc *grpc.ServiceDesc, impl any) {
+	wrapped := *desc
+	wrapped.Methods = slices.Clone(desc.Methods)
+	for i, method := range desc.Methods {
+		wrapped.Methods[i].Handler = func(srv any, ctx context.Context, decode func(any) error, outer grpc.UnaryServerInterceptor) (any, error) {
+			return method.Handler(srv, ctx, decode, func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+				if outer == nil {
+					return withStatus(handle)(ctx, req)
+				}
+				return outer(ctx, req, info, withStatus(handle))
+			})
+		}
+	}
+	r.server.RegisterService(&wrapped, impl)
+}
+
+func withStatus(handle grpc.UnaryHandler) grpc.UnaryHandler {
+	return func(ctx context.Context, req any) (any, error) {
+		response, err := handle(ctx, req)
+		if err != nil {
+			return nil, api.Status(err).Err()
+		}
+		return response, nil
+	}
+}
