@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/tepuidb/tepui/storage/store"
 	"github.com/tepuidb/tepui/storage/store/storetest"
@@ -19,7 +20,13 @@ type logFixture struct {
 	segments []string
 }
 
-func newLogFixture(t *testing.T, closed bool) logFixture {
+func newLogFixture(t *testing.T, closed bool) (f logFixture) {
+	// On a fake clock, a busy machine cannot start the second writer.
+	synctest.Test(t, func(t *testing.T) { f = writeLogFixture(t, closed) })
+	return f
+}
+
+func writeLogFixture(t *testing.T, closed bool) logFixture {
 	disk, all := storetest.NewDisk(), storetest.Batches(100, 700, 100, 900, 100, 100, 1200)
 	clear(all[6])
 	log := storetest.NewLog(t, openDisk(t, disk), "log")
@@ -35,7 +42,7 @@ func newLogFixture(t *testing.T, closed bool) logFixture {
 	if closed {
 		check(t, log.Close())
 	}
-	return logFixture{disk: disk, all: all, segments: segmentsOf(disk)}
+	return logFixture{disk: restart(disk), all: all, segments: segmentsOf(disk)}
 }
 
 func segmentsOf(disk *storetest.Disk) []string {

@@ -13,6 +13,9 @@ import (
 	"github.com/tepuidb/tepui/storage/store/storetest"
 )
 
+// Tests that count calls or segments run on a fake clock, where a busy machine
+// cannot make an append slow and start the second writer.
+
 func holds(disk *storetest.Disk, text string) bool {
 	return slices.ContainsFunc(disk.Files(), func(path string) bool { return bytes.Contains(disk.ReadFile(path), []byte(text)) })
 }
@@ -22,87 +25,97 @@ func segment(serial int) func(string) bool {
 }
 
 func TestCommitCosts(t *testing.T) {
-	disk := storetest.NewDisk()
-	log := storetest.NewLog(t, openDisk(t, disk), "log", []byte("first"))
-	before := disk.Calls()
-	storetest.Append(t, log, 2, []byte("second"))
-	if calls := disk.Calls() - before; calls != 3 {
-		t.Errorf("an append made %d calls, want a write, a sync and a look for the seal", calls)
-	}
-	if size := len(disk.ReadFile(segmentsOf(disk)[0])); size > 64<<10 {
-		t.Errorf("a quiet log takes %d bytes", size)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		disk := storetest.NewDisk()
+		log := storetest.NewLog(t, openDisk(t, disk), "log", []byte("first"))
+		before := disk.Calls()
+		storetest.Append(t, log, 2, []byte("second"))
+		if calls := disk.Calls() - before; calls != 3 {
+			t.Errorf("an append made %d calls, want a write, a sync and a look for the seal", calls)
+		}
+		if size := len(disk.ReadFile(segmentsOf(disk)[0])); size > 64<<10 {
+			t.Errorf("a quiet log takes %d bytes", size)
+		}
+	})
 }
 
 func TestFullDisk(t *testing.T) {
-	disk, all := storetest.NewDisk(), storetest.Batches(10, 20)
-	s := openDisk(t, disk)
-	storetest.PutFile(t, s, "old", []byte("data"))
-	log := storetest.NewLog(t, s, "log", all[0])
-	w, err := s.Create(t.Context(), "new")
-	check(t, err)
-	_, err = w.Write([]byte("data"))
-	check(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		disk, all := storetest.NewDisk(), storetest.Batches(10, 20)
+		s := openDisk(t, disk)
+		storetest.PutFile(t, s, "old", []byte("data"))
+		log := storetest.NewLog(t, s, "log", all[0])
+		w, err := s.Create(t.Context(), "new")
+		check(t, err)
+		_, err = w.Write([]byte("data"))
+		check(t, err)
 
-	disk.SetFull(true)
-	wantError(t, w.Commit(), store.ErrFull)
-	for range 3 {
-		_, err = log.Append(t.Context(), []byte("refused"))
+		disk.SetFull(true)
+		wantError(t, w.Commit(), store.ErrFull)
+		for range 3 {
+			_, err = log.Append(t.Context(), []byte("refused"))
+			wantError(t, err, store.ErrFull)
+		}
+		_, err = s.Create(t.Context(), "newer")
 		wantError(t, err, store.ErrFull)
-	}
-	_, err = s.Create(t.Context(), "newer")
-	wantError(t, err, store.ErrFull)
-	check(t, s.Delete(t.Context(), "old"))
+		check(t, s.Delete(t.Context(), "old"))
 
-	disk.SetFull(false)
-	storetest.Append(t, log, 2, all[1])
-	storetest.WantLog(t, s, "log", 1, all)
+		disk.SetFull(false)
+		storetest.Append(t, log, 2, all[1])
+		storetest.WantLog(t, s, "log", 1, all)
+	})
 }
 
 func TestRefusedBatchDoesNotReturn(t *testing.T) {
-	for _, size := range []int{10, 100_000} { // in the same segment, and in a new one
-		for call := 1; ; call++ {
-			disk, all := storetest.NewDisk(), storetest.Batches(10)
-			log := storetest.NewLog(t, openDisk(t, disk), "log", all...)
-			failing := disk.Calls() + call
-			disk.FailCallAt(failing, true)
-			if _, err := log.Append(t.Context(), make([]byte, size)); err != nil {
-				storetest.WantLog(t, openDisk(t, restart(disk)), "log", 1, all)
-			} else if disk.Calls() < failing {
-				break
+	synctest.Test(t, func(t *testing.T) {
+		for _, size := range []int{10, 100_000} { // in the same segment, and in a new one
+			for call := 1; ; call++ {
+				disk, all := storetest.NewDisk(), storetest.Batches(10)
+				log := storetest.NewLog(t, openDisk(t, disk), "log", all...)
+				failing := disk.Calls() + call
+				disk.FailCallAt(failing, true)
+				if _, err := log.Append(t.Context(), make([]byte, size)); err != nil {
+					storetest.WantLog(t, openDisk(t, restart(disk)), "log", 1, all)
+				} else if disk.Calls() < failing {
+					break
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestTrimLeavesNothing(t *testing.T) {
-	for call := range 40 {
-		disk := storetest.NewDisk()
-		log := storetest.NewLog(t, openDisk(t, disk), "log", []byte("secret"))
-		disk.FailCall(disk.Calls() + call)
-		_, _ = log.Append(t.Context(), bytes.Repeat([]byte("secret"), 20_000))
-		_, _ = log.Append(t.Context(), []byte("secret"))
-		if !holds(disk, "secret") {
-			t.Fatal("the search cannot see batches")
+	synctest.Test(t, func(t *testing.T) {
+		for call := range 40 {
+			disk := storetest.NewDisk()
+			log := storetest.NewLog(t, openDisk(t, disk), "log", []byte("secret"))
+			disk.FailCall(disk.Calls() + call)
+			_, _ = log.Append(t.Context(), bytes.Repeat([]byte("secret"), 20_000))
+			_, _ = log.Append(t.Context(), []byte("secret"))
+			if !holds(disk, "secret") {
+				t.Fatal("the search cannot see batches")
+			}
+			if log.Trim(t.Context(), 100) != nil {
+				check(t, log.Trim(t.Context(), 100))
+			}
+			if holds(restart(disk), "secret") {
+				t.Fatalf("after call %d failed, a trimmed batch remains in %q", call, disk.Files())
+			}
 		}
-		if log.Trim(t.Context(), 100) != nil {
-			check(t, log.Trim(t.Context(), 100))
-		}
-		if holds(restart(disk), "secret") {
-			t.Fatalf("after call %d failed, a trimmed batch remains in %q", call, disk.Files())
-		}
-	}
+	})
 }
 
 func TestTrimCatchesUpWithATrickle(t *testing.T) {
-	disk := storetest.NewDisk()
-	log := storetest.NewLog(t, openDisk(t, disk), "log", []byte("secret"), []byte("2"))
-	check(t, log.Trim(t.Context(), 2))
-	storetest.Append(t, log, 3, []byte("3"))
-	check(t, log.Trim(t.Context(), 3))
-	if holds(disk, "secret") {
-		t.Fatal("a batch outlived two trims")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		disk := storetest.NewDisk()
+		log := storetest.NewLog(t, openDisk(t, disk), "log", []byte("secret"), []byte("2"))
+		check(t, log.Trim(t.Context(), 2))
+		storetest.Append(t, log, 3, []byte("3"))
+		check(t, log.Trim(t.Context(), 3))
+		if holds(disk, "secret") {
+			t.Fatal("a batch outlived two trims")
+		}
+	})
 }
 
 func TestSecondWriterOvertakesAStalledOne(t *testing.T) {
