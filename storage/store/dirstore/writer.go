@@ -123,7 +123,7 @@ func (w *logWriter) race(frame []byte, first <-chan error) error {
 		stalled := w.active
 		w.active = nil
 		w.writes.Go(func() {
-			_ = <-first // its frame is superseded, whatever became of it
+			<-first //nolint:errcheck // its frame is superseded, whatever became of it
 			release(stalled.handle)
 		})
 		return w.adopt(s, frame)
