@@ -36,7 +36,7 @@ func (c *Client) RemoveMember(ctx context.Context, id string) error {
 var errNotReconfigured = errors.New("the change of members did not take effect")
 
 // answerLeases is how long a member has to answer before a change is refused.
-const answerLeases = 3
+const answerLeases = 2
 
 func (r *reign) addMember(ctx context.Context, _ caller, p Peer) (none rpc.None, err error) {
 	if p.ID == "" || p.Address == "" {

@@ -5,6 +5,7 @@ import (
 	cryptorand "crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -57,7 +58,12 @@ func (m *Member) abdicate() {
 
 func (m *Member) takeOffice(term uint64) {
 	// Once this is applied, so is everything that earlier leaders committed.
-	result, err := m.propose(m.ctx, &state.Command{ID: rand.Uint64(), Term: term, Cluster: cryptorand.Text()})
+	// Attempts share an id, so on a slow disk the first can answer a later one.
+	first := &state.Command{ID: rand.Uint64(), Term: term, Cluster: cryptorand.Text()}
+	result, err := m.propose(m.ctx, first)
+	for errors.Is(err, errNotLogged) && m.leads(term) {
+		result, err = m.propose(m.ctx, first)
+	}
 	if err != nil || result.Outcome != state.Done {
 		return
 	}
@@ -87,6 +93,9 @@ func (m *Member) propose(ctx context.Context, cmd *state.Command) (state.Result,
 	case result := <-applied:
 		return result, nil
 	case <-timeout.C:
+		if cause := m.store.AppendFailure(); cause != nil {
+			return state.Result{}, fmt.Errorf("%w: %w", errNotLogged, cause)
+		}
 		return state.Result{}, errNotLogged
 	case <-ctx.Done():
 		return state.Result{}, ctx.Err()

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -52,7 +53,7 @@ type router struct {
 
 // await returns the member that is believed to lead.
 func (r *router) await(ctx context.Context) (*target, error) {
-	for ctx.Err() == nil {
+	for ctx.Err() == nil && r.ctx.Err() == nil {
 		r.mu.Lock()
 		leader := r.leader
 		r.mu.Unlock()
@@ -74,7 +75,7 @@ func (r *router) await(ctx context.Context) (*target, error) {
 		case <-ctx.Done():
 		}
 	}
-	return nil, ctx.Err()
+	return nil, cmp.Or(ctx.Err(), r.ctx.Err())
 }
 
 // search asks every known member whether it leads, without waiting for answers,

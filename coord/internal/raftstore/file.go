@@ -7,10 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"time"
 
-	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	"go.uber.org/zap"
@@ -22,14 +20,18 @@ const (
 )
 
 // OpenDir opens the store in dir, creating it from seed if there is none. It
-// checks an existing one in full before it writes to it.
+// copies an existing one, entry by checked entry, to a new file: bolt's own
+// structures have no checksums, and damage there would spread with each write.
 func OpenDir(dir string, seed Seed, log *zap.Logger) (*Store, error) {
 	path := filepath.Join(dir, fileName)
 	_, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = createFile(path, seed)
+		err = writeFile(path, func(s *Store) error { return s.create(seed) })
 	} else if err == nil {
-		err = verifyFile(path, seed.Member)
+		var old *contents
+		if old, err = readFile(path, seed.Member); err == nil {
+			err = writeFile(path, old.copyTo)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -48,17 +50,12 @@ func OpenDir(dir string, seed Seed, log *zap.Logger) (*Store, error) {
 
 // Verify checks every checksum in dir, and changes nothing.
 func Verify(dir string) error {
-	path := filepath.Join(dir, fileName)
-	if _, err := os.Stat(path); err != nil {
-		return err
-	}
-	return verifyFile(path, "")
+	_, err := readFile(filepath.Join(dir, fileName), "")
+	return err
 }
 
 func openBolt(path string, options bbolt.Options) (*raftboltdb.BoltStore, error) {
 	options.Timeout = lockTimeout
-	// A stored free list has no checksum, and damage to it would spread.
-	options.NoFreelistSync = true
 	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &options, NoSync: options.NoSync})
 	if errors.Is(err, bbolt.ErrTimeout) {
 		return nil, fmt.Errorf("%s is in use by a running member", path)
@@ -69,8 +66,8 @@ func openBolt(path string, options bbolt.Options) (*raftboltdb.BoltStore, error)
 	return db, nil
 }
 
-// createFile builds the file under another name, so that it appears whole.
-func createFile(path string, seed Seed) error {
+// writeFile builds the file under another name, so that it appears whole.
+func writeFile(path string, fill func(*Store) error) error {
 	dir, draft := filepath.Dir(path), path+".new"
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.RemoveAll(draft)); err != nil {
 		return err
@@ -79,7 +76,7 @@ func createFile(path string, seed Seed) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(newStore(db, draft, nil).create(seed), db.Sync(), db.Close()); err != nil {
+	if err := errors.Join(fill(newStore(db, draft, nil)), db.Sync(), db.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, path); err != nil {
@@ -97,54 +94,4 @@ func syncDir(path string) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
-}
-
-func verifyFile(path, member string) (err error) {
-	s := newStore(nil, path, nil)
-	// Bolt trusts the pages that it maps, and panics or faults on damaged ones.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = s.damaged("%v", cause)
-		}
-	}()
-	db, err := openBolt(path, bbolt.Options{ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, db.Close()) }()
-	s.Backend = db
-	if err := s.load(member); err != nil {
-		return err
-	}
-	return s.verifyLog()
-}
-
-func (s *Store) verifyLog() error {
-	first, errFirst := s.FirstIndex()
-	last, errLast := s.LastIndex()
-	if err := errors.Join(errFirst, errLast); err != nil {
-		return s.damaged("%v", err)
-	}
-	var covered uint64
-	if s.snapshot != nil {
-		covered = s.snapshot.Index
-	}
-	if first > last || first > covered+1 {
-		return s.damaged("the log runs from %d to %d, after a snapshot at %d", first, last, covered)
-	}
-	for index := max(first, 1); index <= last; index++ {
-		err := s.GetLog(index, new(raft.Log))
-		// A snapshot from the leader leaves a gap behind it.
-		if errors.Is(err, raft.ErrLogNotFound) {
-			if index <= covered && index != last {
-				continue
-			}
-			return s.damaged("log entry %d is missing", index)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

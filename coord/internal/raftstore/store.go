@@ -17,6 +17,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	"go.uber.org/zap"
@@ -49,6 +50,8 @@ type Store struct {
 	name    string // for errors
 	log     *zap.Logger
 	release func() error
+
+	appendFailure atomic.Pointer[error]
 
 	abandon   sync.Once
 	abandoned chan struct{}
@@ -176,7 +179,18 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 		summed[i].Extensions = checksum(entry)
 	}
 	if err := s.Backend.StoreLogs(summed); err != nil {
-		return fmt.Errorf("append to %s: %w", s.name, err)
+		err = fmt.Errorf("append to %s: %w", s.name, err)
+		s.appendFailure.Store(&err)
+		return err
+	}
+	s.appendFailure.Store(nil)
+	return nil
+}
+
+// AppendFailure is the error of the latest append, if that failed.
+func (s *Store) AppendFailure() error {
+	if err := s.appendFailure.Load(); err != nil {
+		return *err
 	}
 	return nil
 }
