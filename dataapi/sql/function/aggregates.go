@@ -42,13 +42,13 @@ func addAggregates(l library) {
 		l.aggregate(name, "int -> int", func(*int) Accumulator { return &bitFold{op: op} }).Traits = Incremental
 	}
 	for names, statistic := range map[string]func(*moments) float64{
-		"VAR_POP":            func(m *moments) float64 { return m.xx / m.n },
-		"VAR_SAMP VARIANCE":  func(m *moments) float64 { return m.xx / (m.n - 1) },
-		"STDDEV_POP":         func(m *moments) float64 { return math.Sqrt(m.xx / m.n) },
-		"STDDEV_SAMP STDDEV": func(m *moments) float64 { return math.Sqrt(m.xx / (m.n - 1)) },
-		"COVAR_POP":          func(m *moments) float64 { return m.xy / m.n },
-		"COVAR_SAMP":         func(m *moments) float64 { return m.xy / (m.n - 1) },
-		"CORR":               func(m *moments) float64 { return m.xy / math.Sqrt(m.xx*m.yy) },
+		"VAR_POP":             func(m *moments) float64 { return m.xx / m.n },
+		"VAR_SAMP, VARIANCE":  func(m *moments) float64 { return m.xx / (m.n - 1) },
+		"STDDEV_POP":          func(m *moments) float64 { return math.Sqrt(m.xx / m.n) },
+		"STDDEV_SAMP, STDDEV": func(m *moments) float64 { return math.Sqrt(m.xx / (m.n - 1)) },
+		"COVAR_POP":           func(m *moments) float64 { return m.xy / m.n },
+		"COVAR_SAMP":          func(m *moments) float64 { return m.xy / (m.n - 1) },
+		"CORR":                func(m *moments) float64 { return m.xy / math.Sqrt(m.xx*m.yy) },
 	} {
 		signature, fewest := "float -> float", 2.0
 		if names[:2] == "CO" {

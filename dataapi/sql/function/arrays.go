@@ -33,7 +33,7 @@ func addArrays(l library) {
 		slices.Reverse(list)
 		return okList(list)
 	})
-	l.scalar("ARRAY_CONCAT ||", "[T], [T]* -> [T]", concatArrays)
+	l.scalar("ARRAY_CONCAT, ||", "[T], [T]* -> [T]", concatArrays)
 	l.scalar("ARRAY_TO_STRING", "[S], S, S? -> S", func(a []Value) (Value, error) {
 		var pieces []Value
 		for _, piece := range a[0].List() {

@@ -117,11 +117,11 @@ var builtins = sync.OnceValue(func() library {
 	return l
 })
 
-// add files a definition under names, separated by spaces, with signatures,
+// add files a definition under names, separated by commas, with signatures,
 // separated by semicolons.
 func (l library) add(names, signatures string, d *definition) *definition {
 	parsed := parseSignatures(signatures)
-	for name := range strings.FieldsSeq(names) {
+	for name := range strings.SplitSeq(names, ", ") {
 		for _, s := range parsed {
 			l[name] = append(l[name], overload{s, d})
 		}
@@ -144,15 +144,6 @@ func Lookup(name string) (Class, bool) {
 		return overloads[0].Class, true
 	}
 	return 0, false
-}
-
-// Names lists the library's functions and operators, in no order.
-func Names() []string {
-	var names []string
-	for name := range builtins() {
-		names = append(names, name)
-	}
-	return names
 }
 
 // Resolve picks the overload that needs the fewest coercions, or returns nil.

@@ -70,7 +70,7 @@ func addPatterns(l library) {
 	l.regexp("REGEXP_CONTAINS", "S, S -> bool", func(_ units, re pattern, s string, _ []Value) (Value, error) {
 		return okBool(re.MatchString(s))
 	})
-	l.regexp("REGEXP_EXTRACT REGEXP_SUBSTR", "S, S, int?, int? -> S", func(u units, re pattern, s string, a []Value) (Value, error) {
+	l.regexp("REGEXP_EXTRACT, REGEXP_SUBSTR", "S, S, int?, int? -> S", func(u units, re pattern, s string, a []Value) (Value, error) {
 		start, end, err := occurrence(u, re, s, a)
 		if start < 0 {
 			return value.Null(), err

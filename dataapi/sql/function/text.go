@@ -74,12 +74,12 @@ func (l library) textual(names, signatures string, impl func(u units, s string, 
 
 func addText(l library) {
 	l.textual("LENGTH", "S -> int", func(u units, s string, _ []Value) (Value, error) { return okInt(u.count(s)) })
-	l.scalar("CHAR_LENGTH CHARACTER_LENGTH", "string -> int", func(a []Value) (Value, error) { return okInt(characters.count(a[0].Text())) })
-	l.scalar("BYTE_LENGTH OCTET_LENGTH", "S -> int", func(a []Value) (Value, error) { return okInt(len(a[0].Text())) })
+	l.scalar("CHAR_LENGTH, CHARACTER_LENGTH", "string -> int", func(a []Value) (Value, error) { return okInt(characters.count(a[0].Text())) })
+	l.scalar("BYTE_LENGTH, OCTET_LENGTH", "S -> int", func(a []Value) (Value, error) { return okInt(len(a[0].Text())) })
 	l.scalar("STARTS_WITH", "S, S -> bool", func(a []Value) (Value, error) { return okBool(strings.HasPrefix(a[0].Text(), a[1].Text())) })
 	l.scalar("ENDS_WITH", "S, S -> bool", func(a []Value) (Value, error) { return okBool(strings.HasSuffix(a[0].Text(), a[1].Text())) })
-	l.scalar("CONCAT ||", "S, S* -> S", func(a []Value) (Value, error) { return joinText("CONCAT", a, "") })
-	l.textual("SUBSTR SUBSTRING", "S, int, int? -> S", substring).Traits = Borrows
+	l.scalar("CONCAT, ||", "S, S* -> S", func(a []Value) (Value, error) { return joinText("CONCAT", a, "") })
+	l.textual("SUBSTR, SUBSTRING", "S, int, int? -> S", substring).Traits = Borrows
 	l.textual("LEFT", "S, int -> S", side(func(u units, s string, n int64) string { return s[:u.offset(s, n)] })).Traits = Borrows
 	l.textual("RIGHT", "S, int -> S", side(func(u units, s string, n int64) string { return s[u.offset(s, max(u.count(s)-n, 0)):] })).Traits = Borrows
 	l.textual("STRPOS", "S, S -> int", instr)

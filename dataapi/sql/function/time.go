@@ -96,7 +96,7 @@ func addToDate(start Value, n int64, part Part) (Value, error) {
 
 func addTime(l library) {
 	for name, unit := range map[string]cell.Unit{"SECONDS": 1e6, "MILLIS": 1e3, "MICROS": 1} {
-		l.scalar("TIMESTAMP_"+name+" TIMESTAMP_FROM_UNIX_"+name, "int -> ts", func(a []Value) (Value, error) {
+		l.scalar("TIMESTAMP_"+name+", TIMESTAMP_FROM_UNIX_"+name, "int -> ts", func(a []Value) (Value, error) {
 			if micros, ok := multiplyInts(a[0].Int(), int64(unit)); ok {
 				return value.Timestamp(micros)
 			}
