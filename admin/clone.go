@@ -93,7 +93,7 @@ func (s *Service) freeze(ctx context.Context, source *catalog.Table, b *adminpb.
 	}
 	frozen := source.Clone()
 	frozen.Name, frozen.State, frozen.Expires, frozen.FeedRetention = b.Name, catalog.Frozen, b.ExpireTime.AsTime(), 0
-	_, _, err = s.tables.Clone(ctx, source.ID, frozen, func(tx *catalog.Tx, frozen *catalog.Table) error {
+	_, err = s.tables.Clone(ctx, source.ID, frozen, func(tx *catalog.Tx, frozen *catalog.Table) error {
 		cluster, err := check(tx.Snapshot)
 		if err != nil {
 			return err
@@ -205,7 +205,7 @@ func (s tableAdmin) RestoreTable(ctx context.Context, req *adminpb.RestoreTableR
 		SourceInfo: &adminpb.RestoreInfo_BackupInfo{BackupInfo: source.info()},
 	}
 	table.Name, table.State, table.Expires = name.Full, catalog.Live, time.Time{}
-	_, _, err = s.tables.Clone(ctx, source.Table, table, func(tx *catalog.Tx, table *catalog.Table) error {
+	_, err = s.tables.Clone(ctx, source.Table, table, func(tx *catalog.Tx, table *catalog.Table) error {
 		site := siteOf(tx.Snapshot, name.Instance)
 		if err := cmp.Or(checkUnit(site, table), s.admitTable(tx, name), resource.SetSettings(tx.Snapshot, table, settings)); err != nil {
 			return err

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"maps"
@@ -17,7 +16,6 @@ import (
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/storage/cell"
-	"github.com/tepuidb/tepui/tablet/api"
 )
 
 const (
@@ -65,8 +63,7 @@ func splitKeys(splits []*adminpb.CreateTableRequest_Split) ([][]byte, error) {
 			return nil, badField("initial_splits", "Error in element #%d : Row keys must be non-empty and at most %d bytes", i, maxRowKeyBytes)
 		}
 	}
-	slices.SortFunc(keys, bytes.Compare)
-	return slices.CompactFunc(keys, bytes.Equal), nil
+	return keys, nil
 }
 
 func (s *Service) newTable(name string, given *adminpb.Table) (*catalog.Table, error) {
@@ -245,8 +242,5 @@ func (s tableAdmin) UndeleteTable(ctx context.Context, req *adminpb.UndeleteTabl
 		}
 		return err
 	})
-	if api.KindOf(err) == api.NoTable {
-		return nil, resource.NotFound(name.Full)
-	}
 	return op, err
 }
