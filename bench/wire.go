@@ -62,6 +62,12 @@ func (f *fields) next() bool {
 	if len(f.rest) == 0 {
 		return false
 	}
+	// Most fields of a scan are short bytes, whose tag and length take a byte each.
+	if b := f.rest; len(b) > 1 && b[0]&0x87 == byte(protowire.BytesType) && int(b[1]) < min(0x80, len(b)-1) {
+		end := 2 + int(b[1])
+		f.number, f.bytes, f.varint, f.rest = protowire.Number(b[0]>>3), b[2:end], 0, b[end:]
+		return true
+	}
 	number, kind, n := protowire.ConsumeTag(f.rest)
 	if n >= 0 {
 		f.number, f.rest, f.bytes, f.varint = number, f.rest[n:], nil, 0
