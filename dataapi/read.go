@@ -17,15 +17,9 @@ import (
 	"github.com/tepuidb/tepui/tablet/filter"
 )
 
-const (
-	// A response holds at least minResponseBytes if it can, and at most
-	// maxResponseBytes unless one row is bigger. In emulator mode the Go and
-	// Python clients take no more than 4 MiB.
-	minResponseBytes = 64 << 10
-	maxResponseBytes = 1 << 20
-	// maxQuietPauses is how long a scan that finds little may send nothing.
-	maxQuietPauses = 16
-)
+// maxResponseBytes bounds a response unless one row is bigger. In emulator mode
+// the Go and Python clients take no more than 4 MiB.
+const maxResponseBytes = 1 << 20
 
 // reader is the state of one ReadRows call.
 type reader struct {
@@ -147,7 +141,6 @@ type rowSink struct {
 	open wire.Response
 	// lastKey is the last that the client has been told of, or is about to be.
 	lastKey     []byte
-	quietPauses int
 	rows, cells int64
 }
 
@@ -180,12 +173,6 @@ func (s *rowSink) Row(row *cell.Row) error {
 
 // Pause implements api.RowSink.
 func (s *rowSink) Pause(lastScanned []byte) error {
-	if len(s.full) > 0 || s.open.Len() >= minResponseBytes {
-		return s.flush()
-	}
-	if s.quietPauses++; s.quietPauses < maxQuietPauses {
-		return nil
-	}
 	if err := s.flush(); err != nil || !s.beyondLastKey(lastScanned) || !features(s.stream.Context()).GetLastScannedRowResponses() {
 		return err
 	}
@@ -201,7 +188,7 @@ func (s *rowSink) beyondLastKey(key []byte) bool {
 
 func (s *rowSink) flush() error {
 	full := s.full
-	s.full, s.quietPauses = nil, 0
+	s.full = nil
 	for i := range full {
 		if err := s.stream.SendMsg(&full[i]); err != nil {
 			return err

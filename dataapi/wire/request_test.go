@@ -58,7 +58,7 @@ func ourWrite(w *Write, rules bool) (string, error) {
 		described, entryErr := ourWrite(&entry, false)
 		entries, err = append(entries, described), cmp.Or(err, entryErr)
 	}
-	return fmt.Sprint(w.Target, w.Row, mutations, otherwise, predicate, canonical(w.Idempotency), entries), err
+	return fmt.Sprint(w.Target, string(w.Row), mutations, otherwise, predicate, canonical(w.Idempotency), entries), err
 }
 
 func ours(layout *Layout, b []byte) (string, error) {
@@ -143,7 +143,7 @@ func theirs(message proto.Message) string {
 			}))
 		}
 	}
-	return fmt.Sprint(target, row, mutations, otherwise, predicate, idempotency, entries)
+	return fmt.Sprint(target, string(row), mutations, otherwise, predicate, idempotency, entries)
 }
 
 var requests = []struct {
