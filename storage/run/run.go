@@ -1,0 +1,200 @@
+// Package run encodes and merges the entries of one row. A run is some of a
+// row's entries in sorted order, and has the same bytes in the commit log, the
+// memtable and an SSTable:
+//
+//	run:       column...
+//	column:    | slot uvarint | qualifier length uvarint | qualifier | size 4 | tombstone... cell... |
+//	tombstone: | flags 1 | max timestamp 8 | sequence 8 | min timestamp 8 |
+//	cell:      | flags 1 | timestamp 8 | sequence 8 | [since 8] | [expiry 8] | length uvarint | value |
+//
+// Integers are little-endian. Columns ascend by slot, then qualifier; cells
+// descend by timestamp, and a run holds at most one for each. The size lets a
+// reader step over a column's old versions without looking at them.
+package run
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/storage/store"
+)
+
+var errMalformed = fmt.Errorf("malformed row entries: %w", store.ErrCorrupt)
+
+// Slot places a column in its row. Each family has two: the first for
+// tombstones of the whole family, the second for its columns. A reader thus
+// meets every tombstone before the cells that it covers.
+type Slot uint32
+
+// RowSlot holds the tombstones of the whole row.
+const RowSlot Slot = 0
+
+// FamilySlot holds the tombstones of a whole family.
+func FamilySlot(family cell.FamilyID) Slot { return Slot(family) << 1 }
+
+// ColumnSlot holds the columns of a family.
+func ColumnSlot(family cell.FamilyID) Slot { return Slot(family)<<1 | 1 }
+
+// Family is the family that s belongs to, or zero for RowSlot.
+func (s Slot) Family() cell.FamilyID { return cell.FamilyID(s >> 1) }
+
+// Column is the key of a column within its row.
+type Column struct {
+	Slot      Slot
+	Qualifier []byte
+}
+
+// Compare orders columns as a run does.
+func (c *Column) Compare(other *Column) int {
+	if c.Slot != other.Slot {
+		return cmp.Compare(c.Slot, other.Slot)
+	}
+	return bytes.Compare(c.Qualifier, other.Qualifier)
+}
+
+// Entry is one stored cell.
+type Entry struct {
+	Timestamp int64
+	Sequence  cell.Sequence
+	// Since is when this timestamp was first written, if the entry replaced
+	// another, and otherwise its Sequence. Version limits count from then.
+	Since cell.Sequence
+	// Expiry, unless zero, is when the entry vanishes.
+	Expiry cell.Sequence
+	Value  []byte
+}
+
+// Tombstone hides the cells within Span that were written before Sequence.
+type Tombstone struct {
+	Span     cell.Span
+	Sequence cell.Sequence
+}
+
+const (
+	flagTombstone = 1 << iota
+	flagSince
+	flagExpiry
+
+	headerBytes    = 1 + 8 + 8
+	tombstoneBytes = headerBytes + 8
+)
+
+var le = binary.LittleEndian
+
+// Builder writes a run. Its caller adds columns, and their entries, in order.
+type Builder struct {
+	// Bytes is the run so far, after whatever it held to begin with.
+	Bytes  []byte
+	sizeAt int
+}
+
+// Column starts a column.
+func (b *Builder) Column(c *Column) {
+	b.Bytes = binary.AppendUvarint(b.Bytes, uint64(c.Slot))
+	b.Bytes = binary.AppendUvarint(b.Bytes, uint64(len(c.Qualifier)))
+	b.Bytes = append(b.Bytes, c.Qualifier...)
+	b.sizeAt = len(b.Bytes)
+	b.Bytes = append(b.Bytes, 0, 0, 0, 0)
+}
+
+// Tombstone adds a tombstone to the column, ahead of its cells.
+func (b *Builder) Tombstone(t Tombstone) {
+	p := append(b.Bytes, flagTombstone)
+	p = le.AppendUint64(p, uint64(t.Span.Max))
+	p = le.AppendUint64(p, uint64(t.Sequence))
+	b.finish(le.AppendUint64(p, uint64(t.Span.Min)))
+}
+
+// Entry adds a cell to the column.
+func (b *Builder) Entry(e *Entry) {
+	flagsAt := len(b.Bytes)
+	p := append(b.Bytes, 0)
+	p = le.AppendUint64(p, uint64(e.Timestamp))
+	p = le.AppendUint64(p, uint64(e.Sequence))
+	if e.Since != e.Sequence {
+		p[flagsAt] |= flagSince
+		p = le.AppendUint64(p, uint64(e.Since))
+	}
+	if e.Expiry != 0 {
+		p[flagsAt] |= flagExpiry
+		p = le.AppendUint64(p, uint64(e.Expiry))
+	}
+	p = binary.AppendUvarint(p, uint64(len(e.Value)))
+	b.finish(append(p, e.Value...))
+}
+
+func (b *Builder) finish(p []byte) {
+	le.PutUint32(p[b.sizeAt:], uint32(len(p)-b.sizeAt-4))
+	b.Bytes = p
+}
+
+// uvarint is binary.Uvarint with the one-byte case inlined.
+func uvarint(p []byte) (uint64, int) {
+	if len(p) > 0 && p[0] < 0x80 {
+		return uint64(p[0]), 1
+	}
+	return binary.Uvarint(p)
+}
+
+// splitColumn takes the first column off a run.
+func splitColumn(p []byte, c *Column) (entries, rest []byte, ok bool) {
+	slot, n := uvarint(p)
+	if n <= 0 {
+		return nil, nil, false
+	}
+	length, m := uvarint(p[n:])
+	if p = p[n+max(m, 0):]; m <= 0 || len(p) < 4 || length > uint64(len(p)-4) {
+		return nil, nil, false
+	}
+	c.Slot, c.Qualifier = Slot(slot), p[:length:length]
+	size := uint64(le.Uint32(p[length:]))
+	if p = p[length+4:]; size > uint64(len(p)) {
+		return nil, nil, false
+	}
+	return p[:size], p[size:], true
+}
+
+// splitEntry takes the first cell off a column's entries.
+func splitEntry(p []byte, e *Entry) (rest []byte, ok bool) {
+	if len(p) <= headerBytes {
+		return nil, false
+	}
+	flags := p[0]
+	e.Timestamp, e.Sequence = int64(le.Uint64(p[1:])), cell.Sequence(le.Uint64(p[9:]))
+	e.Since, e.Expiry = e.Sequence, 0
+	p = p[headerBytes:]
+	if flags != 0 {
+		if flags&flagSince != 0 && len(p) >= 8 {
+			e.Since, p, flags = cell.Sequence(le.Uint64(p)), p[8:], flags&^flagSince
+		}
+		if flags&flagExpiry != 0 && len(p) >= 8 {
+			e.Expiry, p, flags = cell.Sequence(le.Uint64(p)), p[8:], flags&^flagExpiry
+		}
+		if flags != 0 {
+			return nil, false
+		}
+	}
+	length, n := uvarint(p)
+	if n <= 0 || length > uint64(len(p)-n) {
+		return nil, false
+	}
+	end := n + int(length)
+	e.Value = p[n:end:end]
+	return p[end:], true
+}
+
+// Marks indexes a long run, so that a seek need not visit every column.
+func Marks(run []byte) []uint32 {
+	const spacing = 1024
+	var marks []uint32
+	var c Column
+	for rest, next := run, spacing; len(rest) > 0 && next < len(run); _, rest, _ = splitColumn(rest, &c) {
+		if at := len(run) - len(rest); at >= next {
+			marks, next = append(marks, uint32(at)), at+spacing
+		}
+	}
+	return marks
+}

@@ -1,0 +1,65 @@
+package sstable
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/golang/snappy"
+	"github.com/klauspost/compress/zstd"
+)
+
+// Compression is how a block is stored.
+type Compression uint8
+
+// The codecs. Their values are part of the format.
+const (
+	Uncompressed Compression = iota
+	Snappy
+	Zstd
+)
+
+// maxBlockBytes is above the largest block that one legal cell can make.
+const maxBlockBytes = 256 << 20
+
+// The window spans a whole block, so text that repeats anywhere in it is stored
+// once. With blocks of many rows this is the paper's long-window compression.
+var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithWindowSize(4<<20), zstd.WithEncoderCRC(false),
+		zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
+})
+
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlockBytes))
+})
+
+// compress uses the memory of scratch.
+func (c Compression) compress(scratch, contents []byte) ([]byte, error) {
+	if c == Snappy {
+		room := snappy.MaxEncodedLen(len(contents))
+		return snappy.Encode(slices.Grow(scratch[:0], room+trailerBytes)[:room], contents), nil
+	}
+	encoder, err := zstdEncoder()
+	if err != nil {
+		return nil, err
+	}
+	return encoder.EncodeAll(contents, scratch[:0]), nil
+}
+
+// decompress uses the memory of scratch, if that is enough.
+func (c Compression) decompress(scratch, stored []byte) ([]byte, error) {
+	switch c {
+	case Snappy:
+		if n, err := snappy.DecodedLen(stored); err != nil || n > maxBlockBytes {
+			return nil, errBadBlock
+		}
+		return snappy.Decode(scratch[:cap(scratch)], stored)
+	case Zstd:
+		decoder, err := zstdDecoder()
+		if err != nil {
+			return nil, err
+		}
+		return decoder.DecodeAll(stored, scratch[:0])
+	}
+	return nil, fmt.Errorf("unknown codec %d", c)
+}

@@ -1,0 +1,118 @@
+package sstable
+
+import "slices"
+
+// Use says how an iterator's reads bear on the cache.
+type Use uint8
+
+// The uses.
+const (
+	// Normal reads cache their first blocks. After those they are a Scan.
+	Normal Use = iota
+	// Scan caches blocks only while that evicts nothing.
+	Scan
+	// Once caches nothing, as suits a compaction.
+	Once
+	// Pinned keeps every block, as an in-memory locality group asks.
+	Pinned
+)
+
+const (
+	// normalBlocks is how many blocks in a row turn a Normal read into a Scan.
+	normalBlocks      = 2
+	maxReadAheadBytes = 256 << 10
+)
+
+// buffers is the memory that an iterator reuses for blocks that it does not cache.
+type buffers struct {
+	window   []byte // stored bytes of the file, from windowAt
+	windowAt int64
+	contents []byte
+}
+
+// fetch returns data block i. If reuse is set, the bytes of earlier blocks may
+// be overwritten.
+func (it *Iterator) fetch(i int, reuse bool) (block, error) {
+	r := it.reader
+	h := it.index.handle(i)
+	if i == it.at+1 || i == it.at-1 {
+		it.streakBlocks, it.streakBytes = it.streakBlocks+1, it.streakBytes+h.size
+	} else {
+		it.streakBlocks, it.streakBytes = 0, 0
+	}
+	level, used := &r.cache.Blocks, &r.cached
+	if it.use == Pinned {
+		level, used = &r.cache.Pinned, &r.pinned
+	}
+	if used.Load() {
+		if contents, ok := level.Get(r.key(uint64(i))); ok {
+			return contents, nil
+		}
+	}
+	it.missed = true
+	r.counters.BlockReads.Add(1)
+	r.counters.BlockReadBytes.Add(int64(h.size))
+	stored, err := it.read(&h, i < it.at, reuse)
+	if err != nil {
+		return nil, err
+	}
+	codec := Compression(stored[len(stored)-trailerBytes])
+	if r.resident && codec == Uncompressed {
+		return stored[:len(stored)-trailerBytes], nil
+	}
+	// A zstd block outlasts a scan's batch, and the next batch would unpack it again.
+	first := it.streakBlocks < normalBlocks && (it.use == Normal || codec == Zstd)
+	keep := it.use == Pinned || it.use != Once && (first || level.HasRoom())
+	var scratch []byte
+	if reuse && !keep {
+		scratch = it.contents
+	}
+	contents, compressed, err := r.unpack(stored, scratch, checkBlock)
+	switch {
+	case err != nil:
+		return nil, err
+	case keep:
+		if !compressed {
+			contents = slices.Clone(contents)
+		}
+		used.Store(true)
+		level.Put(r.key(uint64(i)), contents)
+		if it.use == Pinned {
+			r.cache.Rebalance()
+		}
+	case compressed && reuse:
+		it.contents = contents
+	}
+	return contents, nil
+}
+
+// read returns a block's stored bytes. The longer a streak of neighbouring
+// blocks, the further it reads ahead, since each call on a store has a price.
+func (it *Iterator) read(h *handle, backwards, reuse bool) ([]byte, error) {
+	r := it.reader
+	if r.resident {
+		return r.file.Read(it.ctx, h.offset, h.size, nil)
+	}
+	from, to := h.offset, h.offset+int64(h.size)
+	if from < it.windowAt || to > it.windowAt+int64(len(it.window)) {
+		if it.streakBlocks >= normalBlocks {
+			ahead := int64(min(it.streakBytes, maxReadAheadBytes))
+			if backwards {
+				from = max(from-ahead, 0)
+			} else {
+				to = min(to+ahead, r.indexAt)
+			}
+		}
+		var scratch []byte
+		if reuse {
+			scratch = slices.Grow(it.window[:0], int(to-from))[:to-from]
+		}
+		var err error
+		if it.window, err = r.file.Read(it.ctx, from, int(to-from), scratch); err != nil {
+			it.window = nil
+			return nil, err
+		}
+		it.windowAt = from
+	}
+	return it.window[h.offset-it.windowAt:][:h.size], nil
+}

@@ -1,0 +1,168 @@
+package sstable
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/storage/run"
+)
+
+// Options shape one SSTable.
+type Options struct {
+	Compression Compression
+	BlockBytes  int
+	Bloom       Bloom
+}
+
+// Summary describes a finished SSTable.
+type Summary struct {
+	Bytes                    int64
+	FirstRow, LastRow        []byte
+	MinSequence, MaxSequence cell.Sequence
+	Tombstones               int64
+	// Expiry is when the last entry expires, or zero if some entry never does.
+	Expiry cell.Sequence
+}
+
+// Writer builds an SSTable. It is a run.Sink for one row after another, and
+// keeps its first error for Err and Finish.
+type Writer struct {
+	out     io.Writer
+	options Options
+	summary Summary
+	err     error
+
+	data, index blockBuilder
+	compressed  []byte
+	hashes      []uint64
+
+	row     []byte
+	rowHash uint64
+	column  run.Column
+	// rowOpen and columnOpen report that the block has their headers.
+	rowOpen, columnOpen bool
+}
+
+// NewWriter writes to out, one block at a time.
+func NewWriter(out io.Writer, options Options) *Writer {
+	return &Writer{out: out, options: options, summary: Summary{MinSequence: math.MaxInt64}}
+}
+
+// Err is the first failure so far.
+func (w *Writer) Err() error { return w.err }
+
+// Row starts a row, to which the caller must add at least one entry.
+func (w *Writer) Row(key []byte) {
+	if bytes.Compare(key, w.row) <= 0 {
+		w.err = cmp.Or(w.err, errors.New("rows out of order"))
+	}
+	if len(w.data.Bytes) >= w.options.BlockBytes {
+		w.cut(rowEnds)
+	}
+	if w.row == nil {
+		w.summary.FirstRow = slices.Clone(key)
+	}
+	w.row, w.rowOpen = append(w.row[:0], key...), false
+	if w.options.Bloom != NoBloom {
+		w.rowHash = HashRow(key)
+		w.hashes = append(w.hashes, w.rowHash)
+	}
+}
+
+// Column implements run.Sink.
+func (w *Writer) Column(c *run.Column) {
+	if w.overfull() {
+		w.cut(rowGoesOn)
+	}
+	w.column.Slot, w.column.Qualifier = c.Slot, append(w.column.Qualifier[:0], c.Qualifier...)
+	w.columnOpen = false
+	if w.options.Bloom == ColumnBloom {
+		w.hashes = append(w.hashes, hashColumn(w.rowHash, c))
+	}
+}
+
+// Tombstone implements run.Sink.
+func (w *Writer) Tombstone(t run.Tombstone) {
+	w.prepare(t.Sequence, 0)
+	w.summary.Tombstones++
+	w.data.Tombstone(t)
+}
+
+// Entry implements run.Sink.
+func (w *Writer) Entry(e *run.Entry) {
+	w.prepare(e.Sequence, e.Expiry)
+	w.data.Entry(e)
+}
+
+// overfull reports whether to cut the block inside a row. A block may run to
+// twice its size first, so that a row smaller than a block is read in one.
+func (w *Writer) overfull() bool {
+	return w.rowOpen && len(w.data.Bytes) >= 2*w.options.BlockBytes+len(w.row)+len(w.column.Qualifier)
+}
+
+func (w *Writer) prepare(sequence, expiry cell.Sequence) {
+	if w.columnOpen && w.overfull() {
+		w.cut(columnGoesOn)
+	}
+	if !w.rowOpen {
+		w.data.start(w.row)
+	}
+	if !w.columnOpen {
+		w.data.Column(&w.column)
+	}
+	w.rowOpen, w.columnOpen = true, true
+	s := &w.summary
+	s.MinSequence, s.MaxSequence = min(s.MinSequence, sequence), max(s.MaxSequence, sequence)
+	s.Expiry = max(s.Expiry, cmp.Or(expiry, math.MaxInt64))
+}
+
+func (w *Writer) cut(goesOn uint64) {
+	h := handle{lastRow: w.row, offset: w.summary.Bytes, goesOn: goesOn, lastColumn: w.column}
+	w.writeBlock(w.data.finish(), w.options.Compression)
+	h.size = int(w.summary.Bytes - h.offset)
+	h.appendTo(&w.index)
+	w.rowOpen, w.columnOpen = false, false
+}
+
+func (w *Writer) writeBlock(contents []byte, codec Compression) {
+	if codec != Uncompressed && w.err == nil {
+		w.compressed, w.err = codec.compress(w.compressed, contents)
+		// A small saving is not worth decompressing on every read.
+		if len(w.compressed) < len(contents)-len(contents)/8 {
+			contents = w.compressed
+		} else {
+			codec = Uncompressed
+		}
+	}
+	w.write(appendChecksum(append(contents, byte(codec))))
+}
+
+func (w *Writer) write(b []byte) {
+	if w.err == nil {
+		_, w.err = w.out.Write(b)
+	}
+	w.summary.Bytes += int64(len(b))
+}
+
+// Finish ends a file that has at least one row.
+func (w *Writer) Finish() (Summary, error) {
+	w.cut(rowEnds)
+	blocks := len(w.index.offsets)
+	footer := le.AppendUint64(nil, uint64(w.summary.Bytes))
+	w.writeBlock(w.index.finish(), Uncompressed)
+	footer = le.AppendUint64(footer, uint64(w.summary.Bytes))
+	w.writeBlock(newFilter(w.hashes), Uncompressed)
+	footer = le.AppendUint32(footer, uint32(blocks))
+	footer = append(append(footer, byte(w.options.Bloom), formatVersion), magic...)
+	w.write(appendChecksum(footer))
+	w.summary.LastRow = w.row
+	if w.summary.Expiry == math.MaxInt64 {
+		w.summary.Expiry = 0
+	}
+	return w.summary, w.err
+}
