@@ -1,0 +1,167 @@
+package catalog
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/tepuidb/tepui/coord"
+	"github.com/tepuidb/tepui/storage/cell"
+)
+
+// Snapshot is the catalog at one moment. It never changes, so a front end may
+// cache what it derives from one for as long as it gets the same pointer.
+type Snapshot struct {
+	view   *coord.View
+	tables *tableCache
+	byName sync.Map // string to *Table
+	byID   sync.Map // cell.TableID to *Table
+}
+
+// Superseded is closed once there may be a newer snapshot.
+func (s *Snapshot) Superseded() <-chan struct{} { return s.view.Superseded() }
+
+func idPath(prefix string, id cell.TableID) string { return fmt.Sprintf("%s%016x", prefix, uint64(id)) }
+
+func parseID(text []byte) cell.TableID {
+	id, _ := strconv.ParseUint(string(text), 16, 64) // an absent file is id zero
+	return cell.TableID(id)
+}
+
+// Table finds a Live table by name, or returns nil.
+func (s *Snapshot) Table(name string) *Table {
+	if t, ok := s.byName.Load(name); ok {
+		return t.(*Table)
+	}
+	file, ok := s.view.Get(namesPrefix + name)
+	if !ok {
+		return nil
+	}
+	t := s.TableByID(parseID(file.Data))
+	s.byName.Store(t.Name, t)
+	return t
+}
+
+// TableByID finds a table in any state, or returns nil.
+func (s *Snapshot) TableByID(id cell.TableID) *Table {
+	if t, ok := s.byID.Load(id); ok {
+		return t.(*Table)
+	}
+	file, ok := s.view.Get(idPath(tablesPrefix, id))
+	if !ok {
+		return nil
+	}
+	t := s.tables.decode(id, file)
+	s.byID.Store(id, t)
+	return t
+}
+
+// Tables yields the Live tables whose names start with prefix, by name.
+func (s *Snapshot) Tables(prefix string) iter.Seq[*Table] {
+	return func(yield func(*Table) bool) {
+		for file := range s.view.List(namesPrefix + prefix) {
+			if !yield(s.TableByID(parseID(file.Data))) {
+				return
+			}
+		}
+	}
+}
+
+// AllTables yields the tables of every state, oldest first.
+func (s *Snapshot) AllTables() iter.Seq[*Table] {
+	return func(yield func(*Table) bool) {
+		for file := range s.view.List(tablesPrefix) {
+			if !yield(s.tables.decode(parseID([]byte(file.Path[len(tablesPrefix):])), file)) {
+				return
+			}
+		}
+	}
+}
+
+// LastTable is the highest table id given out.
+func (s *Snapshot) LastTable() cell.TableID {
+	file, _ := s.view.Get(lastTablePath)
+	return max(parseID(file.Data), reservedTables)
+}
+
+// reservedTables is how many ids are left to the engine's own tables.
+const reservedTables = 15
+
+// Gone reports whether an id was given out, and is now neither a table's nor
+// reserved. Once true it stays so.
+func (s *Snapshot) Gone(id cell.TableID) bool {
+	_, reserved := s.view.Get(idPath(buildingPrefix, id))
+	_, exists := s.view.Get(idPath(tablesPrefix, id))
+	return id > reservedTables && id <= s.LastTable() && !reserved && !exists
+}
+
+// ClonedSince reports whether a table that shares another's files was being
+// built at any moment from an earlier snapshot to this one.
+func (s *Snapshot) ClonedSince(earlier *Snapshot) bool {
+	for file := range earlier.view.List(buildingPrefix) {
+		if len(file.Data) > 0 {
+			return true
+		}
+	}
+	before, _ := earlier.view.Get(lastClonePath)
+	after, _ := s.view.Get(lastClonePath)
+	return before.Version != after.Version
+}
+
+// Resource is a record that a front end keeps in the catalog.
+type Resource struct {
+	Key  string
+	Data []byte
+	// Version differs after every change, so it can serve as an etag.
+	Version uint64
+}
+
+func resourceOf(file coord.File) Resource {
+	return Resource{strings.TrimPrefix(file.Path, resourcesPrefix), file.Data, uint64(file.Version)}
+}
+
+// Resource finds a resource by key.
+func (s *Snapshot) Resource(key string) (Resource, bool) {
+	file, ok := s.view.Get(resourcesPrefix + key)
+	return resourceOf(file), ok
+}
+
+// Resources yields the resources whose keys start with prefix, by key.
+func (s *Snapshot) Resources(prefix string) iter.Seq[Resource] {
+	return func(yield func(Resource) bool) {
+		for file := range s.view.List(resourcesPrefix + prefix) {
+			if !yield(resourceOf(file)) {
+				return
+			}
+		}
+	}
+}
+
+// tableCache decodes each version of a table once, across snapshots, so that
+// an unchanged table keeps its pointer.
+type tableCache struct {
+	once    sync.Once
+	decoded *otter.Cache[cell.TableID, *Table]
+}
+
+func (c *tableCache) decode(id cell.TableID, file coord.File) *Table {
+	c.once.Do(func() {
+		c.decoded = otter.Must(&otter.Options[cell.TableID, *Table]{MaximumSize: 20_000})
+	})
+	if t, ok := c.decoded.GetIfPresent(id); ok && t.Version == uint64(file.Version) {
+		return t
+	}
+	t := new(Table)
+	if err := json.Unmarshal(file.Data, t); err != nil {
+		// coord checksums what it stores, so only a bug can bring this about.
+		panic(fmt.Sprintf("catalog file %s: %v", file.Path, err))
+	}
+	t.Version = uint64(file.Version)
+	c.decoded.Set(id, t)
+	return t
+}
