@@ -1,6 +1,10 @@
 package api
 
-import "github.com/tepuidb/tepui/storage/cell"
+import (
+	"errors"
+
+	"github.com/tepuidb/tepui/storage/cell"
+)
 
 // ReadRequest asks for rows of one table.
 type ReadRequest struct {
@@ -54,6 +58,9 @@ type Runner interface {
 	Run(row *cell.Row) error
 }
 
+// ErrEndOfRead is how Run ends the whole read, successfully, before its row.
+var ErrEndOfRead = errors.New("the row program has ended the read")
+
 // Summarizer is a Runner that gathers rows instead of passing them on.
 type Summarizer interface {
 	Runner
@@ -64,12 +71,15 @@ type Summarizer interface {
 // Selection lets a read skip cells, and whole locality groups. Its limits
 // apply in the order of the fields. Nil, like the zero value, selects all.
 type Selection struct {
-	// Families, in ascending order of id. Nil is every family.
+	// Families, in ascending order of id. Nil is every family, and an empty
+	// list is none.
 	Families []FamilySelection
 	// Span, if set, bounds the timestamps.
 	Span *cell.Span
 	// CellsPerColumn and CellsPerRow keep the first so many, unless zero.
 	CellsPerColumn, CellsPerRow int
+	// Prompt applies the garbage-collection rules with no delay, as HBase does.
+	Prompt bool
 }
 
 // FamilySelection is some columns of one family.

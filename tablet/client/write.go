@@ -1,0 +1,150 @@
+package client
+
+import (
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tepuidb/tepui/tablet/api"
+)
+
+// idLifetime far outlasts maxHold, so an id is remembered while it can be sent.
+const idLifetime = 5 * time.Minute
+
+// Write implements api.Data.
+func (c *Client) Write(ctx context.Context, table api.Table, writes []api.RowWrite, results []api.WriteResult) {
+	// In a fleet a write's outcome can be lost with its server. An id makes it
+	// safe to send again.
+	repeatable := !c.directory.Alone()
+	if repeatable {
+		writes = withIDs(writes)
+	}
+	again := func(result api.WriteResult) bool {
+		if result.Err == nil {
+			return false
+		}
+		kind := api.KindOf(result.Err)
+		return kind == api.NotServing || kind == api.Unavailable && repeatable
+	}
+	c.send(ctx, table, writes, results)
+	for b := (backoff{}); slices.ContainsFunc(results, again); {
+		var rest subset
+		for i := range results {
+			if again(results[i]) {
+				rest.add(writes, i)
+			}
+		}
+		if err := c.pause(ctx, &b, table.ID, results[rest.indexes[0]].Err); err != nil {
+			for _, i := range rest.indexes {
+				results[i].Err = err
+			}
+			return
+		}
+		rest.run(results, func(w []api.RowWrite, r []api.WriteResult) { c.send(ctx, table, w, r) })
+	}
+}
+
+// withIDs copies writes and gives an id to each that lacks one. The ids start
+// with the time, so that tablets store them nearly in order.
+func withIDs(writes []api.RowWrite) []api.RowWrite {
+	const idBytes = 8 + 8
+	writes = slices.Clone(writes)
+	ids := make([]byte, 0, idBytes*len(writes))
+	now, random := uint64(time.Now().UnixNano()), rand.Uint64()
+	for i := range writes {
+		if w := &writes[i]; w.ID == nil {
+			ids = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(ids, now+uint64(i)), random)
+			w.ID, w.IDLifetime = ids[len(ids)-idBytes:], idLifetime
+		}
+	}
+	return writes
+}
+
+// subset is some of a request's writes.
+type subset struct {
+	indexes []int
+	writes  []api.RowWrite
+}
+
+func (s *subset) add(writes []api.RowWrite, i int) {
+	s.indexes, s.writes = append(s.indexes, i), append(s.writes, writes[i])
+}
+
+func (s *subset) run(results []api.WriteResult, send func([]api.RowWrite, []api.WriteResult)) {
+	own := make([]api.WriteResult, len(s.writes))
+	send(s.writes, own)
+	for j, i := range s.indexes {
+		results[i] = own[j]
+	}
+}
+
+// send makes one attempt at each write, on all their servers at once.
+func (c *Client) send(ctx context.Context, table api.Table, writes []api.RowWrite, results []api.WriteResult) {
+	// Each stretch of keys is located once, so a row's writes all go one way.
+	var routes routes
+	var byServer map[api.ServerID]*subset
+	var first api.ServerID
+	for i := range writes {
+		route := routes.find(writes[i].Row)
+		if route == nil {
+			route = routes.add(c.route(ctx, table, writes[i].Row))
+		}
+		if i == 0 {
+			first = route.server
+		}
+		if byServer == nil && (route.server != first || route.err != nil) {
+			byServer = map[api.ServerID]*subset{first: {}}
+			for j := range i {
+				byServer[first].add(writes, j)
+			}
+		}
+		switch {
+		case route.err != nil:
+			results[i] = api.WriteResult{Err: route.err}
+		case byServer != nil:
+			if byServer[route.server] == nil {
+				byServer[route.server] = new(subset)
+			}
+			byServer[route.server].add(writes, i)
+		}
+	}
+	if byServer == nil {
+		c.sendTo(ctx, first, table, writes, results)
+		return
+	}
+	var sending sync.WaitGroup
+	for id, part := range byServer {
+		sending.Go(func() {
+			part.run(results, func(w []api.RowWrite, r []api.WriteResult) { c.sendTo(ctx, id, table, w, r) })
+		})
+	}
+	sending.Wait()
+}
+
+func (c *Client) sendTo(ctx context.Context, id api.ServerID, table api.Table, writes []api.RowWrite, results []api.WriteResult) {
+	if len(writes) == 0 {
+		return
+	}
+	if server, err := c.directory.Server(ctx, id); err == nil {
+		server.Write(ctx, table, writes, results)
+	} else {
+		for i := range results {
+			results[i] = api.WriteResult{Err: err}
+		}
+	}
+	// The first refusal is the one that counts; the rest may only follow from it.
+	for i := range results {
+		if results[i].Err == nil {
+			continue
+		}
+		if kind := api.KindOf(results[i].Err); kind == api.NotServing || kind == api.Unavailable {
+			if where, ok := c.locationsOf(table.ID).find(edge{key: writes[i].Row}); ok && where.server == id {
+				c.forget(table.ID, where)
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package tablet
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/tablet/metadata"
+)
+
+// Drop deletes the tablet's rows within a range. Unless the table has a feed,
+// it takes the same time however many there are.
+func (t *Tablet) Drop(ctx context.Context, schema *catalog.Table, rows cell.Range, admit Admit) error {
+	rows = rows.Intersect(t.rows)
+	if schema.FeedRetention > 0 {
+		return t.deleteRows(ctx, rows, admit)
+	}
+	t.flushing.Lock()
+	defer t.flushing.Unlock()
+	drop := metadata.Drop{Rows: cell.Range{Start: slices.Clone(rows.Start), End: slices.Clone(rows.End)}, Sequence: t.pause()}
+	defer t.resume()
+	return Classify(t.save(ctx, func(d *metadata.Descriptor) {
+		d.Drops = append(slices.DeleteFunc(d.Drops, func(older metadata.Drop) bool { return rows.Covers(older.Rows) }), drop)
+	}))
+}
+
+// tidyDrops forgets the files that a drop hides whole, and the drops that have
+// nothing left to hide.
+func tidyDrops(d *metadata.Descriptor) {
+	d.Drops = slices.DeleteFunc(d.Drops, func(drop metadata.Drop) bool {
+		needed := drop.Sequence > d.Flushed
+		for i := range d.Groups {
+			g := &d.Groups[i]
+			if g.Hidden() {
+				continue
+			}
+			g.Files = slices.DeleteFunc(g.Files, func(f metadata.File) bool {
+				return f.MaxSequence < drop.Sequence && drop.Rows.Covers(f.Rows)
+			})
+			needed = needed || slices.ContainsFunc(g.Files, func(f metadata.File) bool {
+				return f.MinSequence < drop.Sequence && f.Dropped < drop.Sequence && drop.Rows.Overlaps(f.Rows)
+			})
+		}
+		return !needed
+	})
+}

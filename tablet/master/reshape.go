@@ -1,0 +1,140 @@
+package master
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/tablet/api"
+	"github.com/tepuidb/tepui/tablet/fleet"
+	"github.com/tepuidb/tepui/tablet/master/plan"
+	"github.com/tepuidb/tepui/tablet/metadata"
+)
+
+// reshape carries out some merges or, when there are none, some moves.
+func (m *Master) reshape(ctx context.Context, f *plan.Fleet, tablets []plan.Tablet) error {
+	var errs []error
+	merges := f.Merges(tablets)
+	for _, lower := range merges[:min(len(merges), movesPerPass)] {
+		errs = append(errs, m.merge(ctx, lower.Table, lower.Range.End))
+	}
+	if len(merges) == 0 || errors.Join(errs...) != nil {
+		for _, move := range f.Balance(movesPerPass) {
+			errs = append(errs, m.move(ctx, move.Tablet.Table, move.Tablet.Range.Start, move.To))
+		}
+	}
+	// A refusal means that the tablets are no longer as they were reported.
+	return errors.Join(slices.DeleteFunc(errs, func(err error) bool {
+		return api.KindOf(err) == api.Precondition || api.KindOf(err) == api.NoTable
+	})...)
+}
+
+func (m *Master) beginReshaping() (end func()) {
+	add := func(n int) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.mu.reshaping += n
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// around reads the rows of the tablet that holds key and of the one before it,
+// if there is one.
+func (m *Master) around(ctx context.Context, table cell.TableID, key []byte) (before, holder *metadata.Descriptor, err error) {
+	snapshot, err := m.config.Catalog.Snapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if schema := metadata.Schema(snapshot, table); schema == nil || schema.State != catalog.Live {
+		return nil, nil, api.Errorf(api.NoTable, "the table has been deleted")
+	}
+	end := key
+	if len(key) == 0 {
+		end = cell.Successor(nil)
+	}
+	tablets, err := m.config.Metadata.Find(ctx, table, end, 2)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, d := range tablets {
+		if d.Merging || d.Child != nil || d.Stamp == 0 {
+			break
+		}
+		if d.Range.Contains(key) {
+			return before, d, nil
+		}
+		before = d
+	}
+	return nil, nil, errUnsettled
+}
+
+func (m *Master) unload(ctx context.Context, d *metadata.Descriptor) error {
+	if d.Server == 0 {
+		return nil
+	}
+	return m.call(ctx, d.Server, func(server fleet.Server) error {
+		return server.Unload(ctx, &fleet.Span{Table: d.Table, Range: d.Range})
+	})
+}
+
+// move puts the tablet that holds key on a server. The old one flushes it
+// first, so the new one replays nothing and copies nothing.
+func (m *Master) move(ctx context.Context, table cell.TableID, key []byte, to api.ServerID) error {
+	defer m.beginReshaping()()
+	if _, err := m.config.Directory.Server(ctx, to); api.KindOf(err) == api.NotServing {
+		return api.Errorf(api.Precondition, "server %v is not alive", to)
+	}
+	_, d, err := m.around(ctx, table, key)
+	if err == nil && d.Server != to {
+		if err = m.unload(ctx, d); err == nil {
+			_, d, err = m.around(ctx, table, key)
+		}
+	}
+	if err == nil {
+		err = m.assign(ctx, []*metadata.Descriptor{d}, to)
+	}
+	if err == nil {
+		m.config.Log.Info("moved a tablet", zap.Uint64("table", uint64(table)), zap.Stringer("to", to))
+	}
+	return err
+}
+
+// merge joins the two tablets that meet at key, if there are two.
+func (m *Master) merge(ctx context.Context, table cell.TableID, key []byte) error {
+	defer m.beginReshaping()()
+	lower, upper, err := m.around(ctx, table, key)
+	if err != nil || len(key) == 0 || !bytes.Equal(upper.Range.Start, key) {
+		return err
+	}
+	if lower == nil {
+		return errUnsettled
+	}
+	if !metadata.Mergeable(lower, upper) {
+		return api.Errorf(api.Precondition, "one of the tablets has yet to move to the table's new locality groups")
+	}
+	var unloading errgroup.Group
+	for _, d := range []*metadata.Descriptor{lower, upper} {
+		unloading.Go(func() error { return m.unload(ctx, d) })
+	}
+	if err = unloading.Wait(); err == nil {
+		lower, upper, err = m.around(ctx, table, key)
+	}
+	if err == nil && (lower == nil || lower.Server != 0 || upper.Server != 0 || !bytes.Equal(lower.Range.End, upper.Range.Start)) {
+		err = errUnsettled
+	}
+	if err == nil {
+		err = m.config.Metadata.Merge(ctx, lower, upper)
+	}
+	if err == nil {
+		m.config.Log.Info("merged two tablets", zap.Uint64("table", uint64(table)))
+	}
+	// Whether or not it came off, what was unloaded needs a server again.
+	return errors.Join(err, m.assignTable(ctx, table))
+}

@@ -1,0 +1,272 @@
+package tablet
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/storage/run"
+	"github.com/tepuidb/tepui/storage/sstable"
+	"github.com/tepuidb/tepui/storage/store"
+	"github.com/tepuidb/tepui/tablet/gc"
+	"github.com/tepuidb/tepui/tablet/metadata"
+)
+
+const (
+	defaultBlockBytes = 16 << 10
+	// zstd finds what repeats across a block, so its blocks hold many rows.
+	defaultZstdBlockBytes = 1 << 20
+)
+
+func fileOptions(g catalog.Group) sstable.Options {
+	options := sstable.Options{Compression: sstable.Snappy, BlockBytes: defaultBlockBytes, Bloom: sstable.RowBloom}
+	switch g.Compression {
+	case "none":
+		options.Compression = sstable.Uncompressed
+	case "zstd":
+		options.Compression, options.BlockBytes = sstable.Zstd, defaultZstdBlockBytes
+	}
+	switch g.Bloom {
+	case "none":
+		options.Bloom = sstable.NoBloom
+	case "column":
+		options.Bloom = sstable.ColumnBloom
+	}
+	options.BlockBytes = cmp.Or(g.BlockBytes, options.BlockBytes)
+	return options
+}
+
+// rewrite merges some of a tablet's sources into new SSTables, one for each
+// group. Minor, merging and major compactions and recovery all come down to it.
+type rewrite struct {
+	ctx    context.Context
+	files  *Files
+	schema *catalog.Table
+	// layout gives the range, the drops and each family's group. Cells of a
+	// family that it lacks are left out.
+	layout *metadata.Descriptor
+	// asOf is when the rules are applied: no later than the oldest write that is
+	// newer than the sources, since that might delete a version. Zero is never.
+	asOf cell.Sequence
+	now  cell.Sequence
+	// bottom reports that nothing is older than the sources, so that tombstones
+	// have nothing left to hide.
+	bottom bool
+
+	// made is the files written so far, which stay held until release.
+	made []metadata.Group
+	held []*file
+}
+
+func (r *rewrite) release() {
+	for _, f := range r.held {
+		f.release()
+	}
+}
+
+func (r *rewrite) bytes() (total int64) {
+	for _, g := range r.made {
+		total += g.Files[0].Bytes
+	}
+	return total
+}
+
+// output is the SSTable of one group. It is created with its first entry.
+type output struct {
+	*sstable.Writer
+	rewrite *rewrite
+	group   string
+	name    string
+	file    store.Writer
+	// row is the key for the next column to start, if it is a row's first.
+	row []byte
+	err error
+}
+
+// Column implements run.Sink.
+func (o *output) Column(c *run.Column) {
+	if r := o.rewrite; o.Writer == nil {
+		f := r.files.holdNew()
+		r.held, o.name = append(r.held, f), f.name
+		o.file, o.err = r.files.store.Create(r.ctx, o.name)
+		o.Writer = sstable.NewWriter(o, fileOptions(r.schema.Group(o.group)))
+	}
+	if o.row != nil {
+		o.Row(o.row)
+		o.row = nil
+	}
+	o.Writer.Column(c)
+}
+
+func (o *output) Write(b []byte) (int, error) {
+	if o.err != nil {
+		return 0, o.err
+	}
+	o.rewrite.files.counters.FileBytesWritten.Add(int64(len(b)))
+	return o.file.Write(b)
+}
+
+func (o *output) finish(s space) error {
+	summary, err := o.Finish()
+	if err == nil {
+		err = o.file.Commit()
+	}
+	r := o.rewrite
+	ref := metadata.File{
+		Name: o.name, Rows: r.layout.Range, Bytes: summary.Bytes, Tombstones: summary.Tombstones,
+		MinSequence: summary.MinSequence, MaxSequence: summary.MaxSequence, Expiry: summary.Expiry,
+	}
+	if s == cellSpace {
+		ref.Rows = cell.Range{Start: summary.FirstRow, End: cell.Successor(summary.LastRow)}
+		for _, drop := range r.layout.Drops {
+			ref.Dropped = max(ref.Dropped, drop.Sequence)
+		}
+	}
+	r.made = append(r.made, metadata.Group{Name: o.group, Files: []metadata.File{ref}})
+	return err
+}
+
+func cellGroups(d *metadata.Descriptor) (names []string) {
+	for i := range d.Groups {
+		if g := &d.Groups[i]; !g.Hidden() {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
+// memory writes out generations, which must take no more writes.
+func (r *rewrite) memory(generations []*generation) error {
+	var m merger
+	for s, groups := range [spaces][]string{cellGroups(r.layout), {metadata.RequestsGroup}, {metadata.FeedGroup}} {
+		m.reset(r.ctx, space(s))
+		m.addMemory(generations, false)
+		if err := r.run(&m, groups); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// run writes the rows of m to the named groups.
+func (r *rewrite) run(m *merger, groups []string) error {
+	outputs := make([]*output, len(groups))
+	for i, name := range groups {
+		outputs[i] = &output{rewrite: r, group: name}
+	}
+	defer func() {
+		for _, o := range outputs {
+			if o.file != nil && o.err == nil {
+				o.file.Abort()
+			}
+		}
+	}()
+	c := r.newCopier(m.space, outputs)
+	m.start(cell.Range{}, false)
+	for key, rows := m.next(), 0; key != nil; key, rows = m.next(), rows+1 {
+		if err := c.copyRow(m, key); err != nil {
+			return err
+		}
+		if rows%256 == 0 && r.ctx.Err() != nil {
+			return r.ctx.Err()
+		}
+	}
+	err := m.err
+	for _, o := range outputs {
+		if o.Writer != nil && err == nil {
+			err = o.finish(m.space)
+		}
+	}
+	return err
+}
+
+// route is where a family's cells go, and the judge of which do.
+type route struct {
+	output *output
+	judge  gc.Judge
+}
+
+// copier decides what becomes of each entry.
+type copier struct {
+	*rewrite
+	outputs []*output
+	routes  map[cell.FamilyID]*route
+	walker  run.Walker
+	// route is that of family.
+	route  *route
+	family cell.FamilyID
+	keep   func(*run.Entry) bool
+}
+
+func (r *rewrite) newCopier(s space, outputs []*output) *copier {
+	c := &copier{rewrite: r, outputs: outputs, routes: map[cell.FamilyID]*route{}}
+	switch s {
+	case cellSpace:
+		// An expired cell still counts as a version, and still replaces an older one.
+		c.keep = func(e *run.Entry) bool { return !c.route.judge.Hidden(e) && (!r.bottom || !expired(e, r.now)) }
+	case requestSpace:
+		c.keep = func(e *run.Entry) bool { return !expired(e, r.now) }
+	default:
+		c.keep = func(e *run.Entry) bool { return e.Sequence >= feedHorizon(r.schema, r.now) }
+	}
+	if s != cellSpace {
+		c.routes[hiddenFamily] = &route{output: outputs[0]}
+		return c
+	}
+	for _, g := range r.layout.Groups {
+		i := slices.IndexFunc(outputs, func(o *output) bool { return o.group == g.Name })
+		for _, id := range g.Families {
+			if i < 0 {
+				break
+			}
+			c.routes[id] = &route{output: outputs[i]}
+			// A feed must show what is collected, so Collect does it instead.
+			if family := r.schema.FamilyByID(id); family != nil && r.schema.FeedRetention == 0 {
+				c.routes[id].judge.Family(family, r.schema.Unit, r.asOf, false)
+			}
+		}
+	}
+	return c
+}
+
+// feedHorizon is the sequence before which a table's feed need not be kept.
+func feedHorizon(schema *catalog.Table, now cell.Sequence) cell.Sequence {
+	return now - cell.Sequence(schema.FeedRetention)
+}
+
+func (c *copier) copyRow(m *merger, key []byte) error {
+	w := &c.walker
+	if m.space == cellSpace {
+		w.Reset(floor(c.layout.Drops, key))
+	} else {
+		w.Reset(0)
+	}
+	m.addTo(w)
+	for _, o := range c.outputs {
+		o.row = key
+	}
+	for w.Next() {
+		if w.Column.Slot == run.RowSlot {
+			// Row tombstones reach every group.
+			for _, o := range c.outputs {
+				w.CopyColumn(o, !c.bottom, nil)
+			}
+			continue
+		}
+		if family := w.Column.Slot.Family(); family != c.family {
+			c.family, c.route = family, c.routes[family]
+		}
+		if c.route != nil {
+			c.route.judge.Column()
+			w.CopyColumn(c.route.output, !c.bottom, c.keep)
+		}
+	}
+	for _, o := range c.outputs {
+		if o.Writer != nil && o.Err() != nil {
+			return o.Err()
+		}
+	}
+	return w.Err()
+}

@@ -1,0 +1,187 @@
+package tabletserver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/tablet"
+	"github.com/tepuidb/tepui/tablet/api"
+	"github.com/tepuidb/tepui/tablet/fleet"
+	"github.com/tepuidb/tepui/tablet/metadata"
+)
+
+// Control implements api.Server.
+func (s *Server) Control(ctx context.Context, req *api.ControlRequest) (*api.TabletStats, error) {
+	schema, err := s.schema(ctx, req.Table)
+	if err != nil {
+		return nil, err
+	}
+	h, err := s.tablets.find(req.Table.ID, req.Range.Start)
+	if err != nil {
+		return nil, err
+	}
+	state := h.State()
+	if state.Descriptor == nil {
+		return nil, errNotHosted
+	}
+	stats := h.stats(state)
+	switch req.Action {
+	case api.Describe:
+		return &stats, nil
+	case api.Flush:
+		if err = h.Flush(s.ctx); err == nil {
+			err = s.trim(s.logOf(h.Table()))
+		}
+	case api.Compact:
+		if err = h.CompactFully(s.ctx); err == nil {
+			// The log holds the deleted data until every tablet has moved past it.
+			err = s.Checkpoint()
+		}
+	case api.Split:
+		if !bytes.Equal(req.Range.Start, h.Range().Start) {
+			err = s.split(h, req.Range.Start)
+		}
+	case api.Drop:
+		err = h.Drop(s.ctx, schema, req.Range, func(context.Context) error { return s.admit(ctx, h) })
+	default:
+		err = api.Errorf(api.Invalid, "unknown action %d", req.Action)
+	}
+	s.progress.fire()
+	return &stats, s.unlessFenced(err)
+}
+
+// unlessFenced turns a failure that came of losing the tablet into NotServing,
+// so that the caller tries the new owner.
+func (s *Server) unlessFenced(err error) error {
+	if err != nil && (s.ctx.Err() != nil || !s.session.Valid()) {
+		return errNotHosted
+	}
+	return err
+}
+
+func (s *Server) split(h *hosted, key []byte) error {
+	if h.Table() == metadata.RootTable {
+		return api.Errorf(api.Invalid, "the root tablet never splits")
+	}
+	began := time.Now()
+	lower, upper, err := h.Split(s.ctx, key)
+	if err != nil {
+		return err
+	}
+	s.tablets.replace(h.Table(), h, lower, upper)
+	s.note(h.Tablet, fleet.Parted, 0, began)
+	s.config.Log.Debug("split a tablet", zap.Uint64("table", uint64(h.Table())))
+	return nil
+}
+
+// Checkpoint flushes every tablet and trims the logs.
+func (s *Server) Checkpoint() error {
+	tablets := s.tablets.all()
+	// Each level's flush writes to the one above it.
+	for level := range s.loading {
+		var flushes errgroup.Group
+		flushes.SetLimit(8)
+		for _, h := range tablets {
+			if levelOf(h.Table()) == level {
+				flushes.Go(func() error {
+					if err := h.Flush(s.ctx); api.KindOf(err) != api.NotServing && api.KindOf(err) != api.NoTable {
+						return err
+					}
+					return nil
+				})
+			}
+		}
+		if err := flushes.Wait(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(s.trim(s.dataLog), s.trim(s.metadataLog))
+}
+
+// levelOf is 0 for users' tables, 1 for METADATA and 2 for the root.
+func levelOf(table cell.TableID) int {
+	switch table {
+	case metadata.RootTable:
+		return 2
+	case metadata.MetaTable:
+		return 1
+	}
+	return 0
+}
+
+// Load implements fleet.Server.
+func (s *Server) Load(ctx context.Context, span *fleet.Span) error {
+	loading := &s.loading[levelOf(span.Table)]
+	loading.Lock()
+	defer loading.Unlock()
+	// A row is trusted only if no tablet was here to change it during the read,
+	// so a late or repeated request can do no harm.
+	before := s.tablets.of(span.Table)
+	rows, err := s.config.Metadata.Rows(ctx, span.Table, span.Range)
+	if err != nil {
+		return err
+	}
+	var opened []*tablet.Tablet
+	for _, d := range rows {
+		if d.Server == s.id && !slices.ContainsFunc(before, func(h *hosted) bool { return h.Range().Overlaps(d.Range) }) {
+			opened = append(opened, tablet.Open(&s.host, s.logOf(d.Table).Log, d))
+			s.note(opened[len(opened)-1], fleet.Loaded, 0, time.Now())
+		}
+	}
+	s.tablets.replace(span.Table, nil, opened...)
+	return nil
+}
+
+// Unload implements fleet.Server.
+func (s *Server) Unload(_ context.Context, span *fleet.Span) error {
+	h, err := s.tablets.find(span.Table, span.Range.Start)
+	if err != nil || !h.Range().Equal(span.Range) {
+		return errNotHosted
+	}
+	return s.unlessFenced(s.release(h))
+}
+
+func (s *Server) release(h *hosted) error {
+	// On a failure the tablet either serves on, or is lost with its table or this server.
+	began := time.Now()
+	err := h.Release(s.ctx)
+	if err == nil {
+		s.note(h.Tablet, fleet.Unloaded, 0, began)
+		s.tablets.replace(h.Table(), h)
+	}
+	return err
+}
+
+// Recover implements fleet.Server.
+func (s *Server) Recover(ctx context.Context, req *fleet.RecoverRequest) ([]fleet.Recovered, error) {
+	// The log may have been written under a schema that has not reached here.
+	if _, err := s.config.Catalog.Sync(ctx); err != nil {
+		return nil, err
+	}
+	return tablet.Recover(ctx, &s.host, req, max(s.config.MemtableBytes-s.host.Memory.Load(), s.flushBytes()))
+}
+
+// Report implements fleet.Server.
+func (s *Server) Report(_ context.Context, req *fleet.ReportRequest) (*fleet.Report, error) {
+	report := &fleet.Report{Server: s.id, ReleasedFiles: s.host.Files.Released(), MemtableBytes: s.host.Memory.Load()}
+	if req.Events {
+		report.Events = s.history.list()
+	}
+	if req.Files {
+		report.HeldFiles = s.host.Files.Held()
+		return report, nil
+	}
+	for _, h := range s.tablets.all() {
+		if state := h.State(); state.Descriptor != nil {
+			report.Tablets = append(report.Tablets, fleet.TabletReport{TabletStats: h.stats(state), Fixed: state.Descriptor.Fixed})
+		}
+	}
+	return report, nil
+}
