@@ -1,0 +1,94 @@
+// Command tepui runs and operates Tepui, a database that speaks Cloud Bigtable's
+// API. It only turns flags into calls on package server.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+)
+
+// command is one subcommand.
+type command struct {
+	name, summary string
+	run           func(ctx context.Context, args []string) error
+}
+
+func commands() []command {
+	return slices.Concat([]command{
+		{"emulator", "run an in-memory server for tests", runEmulator},
+		{"serve", "run a durable server, alone or as one node of a fleet", runServe},
+	}, operatorCommands(), testingCommands(), []command{{"version", "print the version", runVersion}})
+}
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	err := dispatch(ctx, "tepui", "Tepui is a database that speaks Cloud Bigtable's API.", commands(), os.Args[1:])
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "tepui:", err)
+	if errors.As(err, new(usageError)) {
+		os.Exit(2)
+	}
+	os.Exit(1)
+}
+
+// dispatch runs the command that args name.
+func dispatch(ctx context.Context, path, about string, list []command, args []string) error {
+	if len(args) == 0 {
+		printCommands(os.Stderr, path, about, list)
+		return usagef("%s needs a command", path)
+	}
+	if slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
+		if len(args) > 1 {
+			return dispatch(ctx, path, about, list, append(slices.Clone(args[1:]), "--help"))
+		}
+		printCommands(os.Stdout, path, about, list)
+		return nil
+	}
+	for _, c := range list {
+		if c.name == args[0] {
+			return c.run(ctx, args[1:])
+		}
+	}
+	return usagef("unknown command %q; see %s --help", args[0], path)
+}
+
+func printCommands(out io.Writer, path, about string, list []command) {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintf(table, "%s\n\nUsage: %s COMMAND [flags]\n\nCommands:\n", about, path)
+	for _, c := range list {
+		fmt.Fprintf(table, "  %s\t%s\n", c.name, c.summary)
+	}
+	fmt.Fprintf(table, "\nRun \"%s COMMAND --help\" for a command's flags.\n", path)
+	_ = table.Flush() // nobody is left to tell
+}
+
+func runVersion(_ context.Context, args []string) error {
+	if _, err := newFlags("version", "", "Prints the version.").parse(args); err != nil {
+		return err
+	}
+	version := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		version = info.Main.Version
+	}
+	fmt.Printf("tepui %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return nil
+}

@@ -1,0 +1,3 @@
+package main
+
+func operatorCommands() []command { return nil }

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/tepuidb/tepui/server"
+)
+
+const (
+	defaultHost    = "localhost"
+	defaultPort    = 8086
+	defaultAddress = "localhost:8086"
+	defaultDataDir = "./tepui-data"
+)
+
+// nodeFlags are those of every command that runs a node.
+type nodeFlags struct {
+	*flags
+	config   server.Config
+	logLevel zapcore.Level
+}
+
+func newNodeFlags(name, about string) *nodeFlags {
+	f := &nodeFlags{flags: newFlags(name, "", about)}
+	c := &f.config
+	f.StringVar(&c.Address, "address", defaultAddress, "listen on this `host:port`, or on a Unix socket if it has a slash")
+	f.sizeVar(&c.MemoryBytes, "memory", server.DefaultMemoryBytes, "the `size` of the budget for memtables, caches and requests")
+	f.sizeVar(&c.SplitBytes, "split-size", server.DefaultSplitBytes, "the `size` at which a tablet splits")
+	f.DurationVar(&c.GCDelay, "gc-delay", server.DefaultGCDelay, "how long a cell stays readable once a garbage-collection rule covers it")
+	f.DurationVar(&c.MajorInterval, "major-compaction-interval", server.DefaultMajorInterval, "how often each tablet is rewritten without its deleted data")
+	f.TextVar(&f.logLevel, "log-level", zapcore.InfoLevel, "log from this `level`: debug, info, warn or error")
+	f.addHBaseFlags()
+	f.addTestingFlags()
+	return f
+}
+
+// parseConfig completes config from the command line.
+func (f *nodeFlags) parseConfig(args []string) error {
+	if _, err := f.parse(args); err != nil {
+		return err
+	}
+	if f.config.GCDelay < 0 {
+		return usagef("--gc-delay cannot be negative")
+	} else if f.config.GCDelay == 0 {
+		f.config.GCDelay = -1 // zero would mean the default
+	}
+	if f.Lookup("data-dir") != nil && f.config.DataDir == "" {
+		return usagef("--data-dir cannot be empty")
+	}
+	encoding := zap.NewDevelopmentEncoderConfig()
+	f.config.Log = zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.Lock(os.Stderr), f.logLevel))
+	return nil
+}
+
+// runNode serves until ctx ends. ready is given the address.
+func runNode(ctx context.Context, config server.Config, ready func(address string)) error {
+	defer tuneCollector(config)()
+	node, err := server.Start(ctx, config)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	ready(node.Addr())
+	<-ctx.Done()
+	return node.Close()
+}
+
+func runEmulator(ctx context.Context, args []string) error {
+	f := newNodeFlags("emulator", "Runs a server that keeps everything in memory and touches no file.\nIt takes the flags of Google's cbtemulator.")
+	host := f.String("host", defaultHost, "listen on this `host`, unless --address is given")
+	port := f.Int("port", defaultPort, "listen on this `port`, unless --address is given")
+	if err := f.parseConfig(args); err != nil {
+		return err
+	}
+	if !f.given("address") || f.config.Address == "" {
+		// Java's launcher puts brackets even around an IPv4 address.
+		f.config.Address = net.JoinHostPort(strings.Trim(*host, "[]"), strconv.Itoa(*port))
+	}
+	return runNode(ctx, f.config, func(address string) {
+		f.config.Log.Info("data is in memory only, and is lost on exit; \"tepui serve\" keeps it")
+		fmt.Printf("Cloud Bigtable emulator running on %s\n", address)
+	})
+}
+
+func runServe(ctx context.Context, args []string) error {
+	f := newNodeFlags("serve", "Runs a durable server: every acknowledged write survives a crash or a power cut.\nWith --join it is one node of a fleet.")
+	c := &f.config
+	f.StringVar(&c.DataDir, "data-dir", defaultDataDir, "keep the node's state in this `directory`")
+	f.StringVar(&c.StoreURL, "store", "", "keep table data in this directory or s3:// `URL`, which a fleet shares (default: in --data-dir)")
+	f.StringVar(&c.Join, "join", "", "join the fleet that has a node at this `host:port`")
+	f.StringVar(&c.Advertise, "advertise", "", "tell other nodes to dial this `host:port` (default: --address)")
+	f.IntVar(&c.Members, "members", server.DefaultMembers, "how many nodes vote once the fleet is that large: 1, 3 or 5")
+	if err := f.parseConfig(args); err != nil {
+		return err
+	}
+	return runNode(ctx, *c, func(address string) {
+		c.Log.Info("serving", zap.String("address", address), zap.String("data-dir", c.DataDir))
+		fmt.Printf("Tepui running on %s\n", address)
+	})
+}

@@ -1,0 +1,5 @@
+package main
+
+func testingCommands() []command { return nil }
+
+func (f *nodeFlags) addTestingFlags() {}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/tepuidb/tepui/admin"
+	"github.com/tepuidb/tepui/dataapi"
+	"github.com/tepuidb/tepui/dataapi/sql"
+	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/tablet/filter"
+	"github.com/tepuidb/tepui/tablet/metadata"
+	"github.com/tepuidb/tepui/tablet/remote"
+)
+
+const (
+	// maxMessageBytes is the service's 256 MiB, and room for what a node adds
+	// when it forwards a request.
+	maxMessageBytes = 272 << 20
+	// streamWorkers spares most requests a new goroutine and its growing stack.
+	streamWorkers = 64
+	// drainTimeout is how long requests under way may take once the node stops.
+	// Change streams and peers' watches never end by themselves.
+	drainTimeout = 300 * time.Millisecond
+)
+
+var programs = remote.Programs{
+	filter.Kind:          filter.Decode,
+	sql.ProgramKind:      sql.DecodeProgram,
+	metadata.ProgramKind: metadata.DecodeProgram,
+}
+
+// serve starts the front ends.
+func (n *Node) serve() {
+	c := &n.config
+	n.grpc = grpc.NewServer(slices.Concat([]grpc.ServerOption{
+		grpc.ForceServerCodecV2(rpc.Codec{}),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.NumStreamWorkers(streamWorkers),
+		grpc.WaitForHandlers(true),
+		// Java's emulator wrapper pings every 10 s, even when idle.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	}, n.observerOptions(), n.testingOptions())...)
+	n.data = n.observeData(n.testingData(n.client))
+	n.sql = sql.New(sql.Config{Catalog: n.catalog, Tables: n.tables, Data: n.client, Now: c.Now, MemoryBytes: c.budget().queries, Log: c.Log})
+	n.admin = admin.New(admin.Config{Catalog: n.catalog, Tables: n.tables, Data: n.client, Now: c.Now, Durable: c.durable(), Log: c.Log, Views: n.sql})
+	n.health = health.NewServer()
+	dataapi.Register(n.grpc, dataapi.Config{Catalog: n.catalog, Data: n.data, Now: c.Now, Log: c.Log, SQL: n.sql})
+	n.admin.Register(n.grpc)
+	for name := range n.grpc.GetServiceInfo() {
+		n.health.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)
+	}
+	grpc_health_v1.RegisterHealthServer(n.grpc, n.health)
+	reflection.Register(describedServices{n.grpc})
+	n.registerJoin(n.grpc)
+	n.registerControl()
+	if n.member != nil && c.durable() {
+		n.member.Register(n.grpc)
+		remote.Register(n.grpc, n.directory, withHBasePrograms(programs))
+	}
+	n.http = &http.Server{Handler: n.routes(), ReadHeaderTimeout: 10 * time.Second, ErrorLog: zap.NewStdLog(c.Log)}
+
+	m := startMux(n.listener, n.member)
+	var serving sync.WaitGroup
+	// Both return only once they are told to stop.
+	serving.Go(func() { _ = n.grpc.Serve(m.grpc) })
+	serving.Go(func() { _ = n.http.Serve(m.http) })
+	n.onClose(func() error {
+		m.close()
+		serving.Wait()
+		return nil
+	})
+}
+
+// drainRequests stops taking requests and gives those under way a moment. The
+// function that it returns ends the rest.
+func (n *Node) drainRequests() (finish func()) {
+	if n.grpc == nil {
+		return func() {}
+	}
+	n.health.Shutdown()
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		n.grpc.GracefulStop()
+	}()
+	select {
+	case <-drained:
+	case <-time.After(drainTimeout):
+	}
+	return func() {
+		n.grpc.Stop()
+		<-drained
+		_ = n.http.Close() // it can fail only in closing its listener, which never does
+	}
+}
+
+// describedServices leaves Tepui's own services, which have no protobuf
+// descriptors, out of reflection.
+type describedServices struct{ *grpc.Server }
+
+func (s describedServices) GetServiceInfo() map[string]grpc.ServiceInfo {
+	services := s.Server.GetServiceInfo()
+	maps.DeleteFunc(services, func(name string, _ grpc.ServiceInfo) bool { return strings.HasPrefix(name, "tepui.") })
+	return services
+}
