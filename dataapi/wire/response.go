@@ -76,7 +76,12 @@ func (r *Response) grow(n int) []byte {
 
 // Every field written here has a one-byte tag.
 
-func sizeOfDelimited(length int) int { return 1 + protowire.SizeBytes(length) }
+func sizeOfDelimited(length int) int {
+	if length < 0x80 {
+		return 2 + length
+	}
+	return 1 + protowire.SizeBytes(length)
+}
 
 // sizeOfBytes and sizeOfNumber are for fields that are left out when zero.
 func sizeOfBytes(length int) int {
