@@ -122,10 +122,16 @@ func (f *follower) poll(ctx context.Context, c *cursor) {
 	})
 }
 
-// answered is the polls that have come back. With nothing to fill it waits for one.
+// answered is the polls that have come back. With nothing to fill it waits for
+// one, or until progress is due to be stored.
 func (f *follower) answered(ctx context.Context) (polls []poll) {
 	if len(f.Unfilled) == 0 {
+		var due <-chan time.Time
+		if f.unstored {
+			due = time.After(busyInterval)
+		}
 		select {
+		case <-due:
 		case p := <-f.polls:
 			polls = append(polls, p)
 		case <-ctx.Done():
