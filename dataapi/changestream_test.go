@@ -256,6 +256,44 @@ func TestPartitionsFollowTablets(t *testing.T) {
 	}
 }
 
+func TestOpenStreamsCloseAtASplitAndAMerge(t *testing.T) {
+	f := start(t)
+	f.configureStream(oneDay)
+	var rows []string
+	// open returns once the stream has delivered one change.
+	open := func(request string) pb.Bigtable_ReadChangeStreamClient {
+		stream, err := f.data.ReadChangeStream(f.Context(), parse[pb.ReadChangeStreamRequest]("%s", aimed(request+"heartbeat_duration {nanos: 1}")))
+		f.must(err)
+		for {
+			response, err := stream.Recv()
+			if f.must(err); response.GetDataChange() != nil {
+				rows = append(rows, string(response.GetDataChange().RowKey))
+				return stream
+			}
+		}
+	}
+	tokens := func(stream pb.Bigtable_ReadChangeStreamClient) []*pb.StreamContinuationToken {
+		responses, err := drain(stream, nil)
+		f.must(err)
+		return responses[len(responses)-1].GetCloseStream().GetContinuationTokens()
+	}
+	began := f.now()
+	f.put("a1", set("a:q", 1, ""))
+	whole := open(at("start_time", began))
+
+	f.must(f.node.Tables().Split(f.Context(), f.schema().ID, []byte("m")))
+	f.put("a2", set("a:q", 1, ""))
+	f.put("z2", set("a:q", 1, ""))
+	halves := tokens(whole)
+	left, right := open(partition("", "m")+resumeFrom(halves[0])), open(partition("m", "")+resumeFrom(halves[1]))
+
+	f.must(f.node.Tables().Merge(f.Context(), f.schema().ID, []byte("m")))
+	f.put("z3", set("a:q", 1, ""))
+	f.put("a3", set("a:q", 1, ""))
+	rows = append(rows, f.changedRows(resumeFrom(append(tokens(left), tokens(right)...)...))...)
+	f.equal("changes", rows, "a1", "a2", "z2", "z3", "a3")
+}
+
 func TestChangeStreamRefusals(t *testing.T) {
 	f := start(t)
 	refused := func(request string, code codes.Code, phrase string) {

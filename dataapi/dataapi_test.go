@@ -7,6 +7,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/tepuidb/tepui/coord/catalog"
 )
 
 func TestEveryRPCRefusesEmptyAndMalformedRequests(t *testing.T) {
@@ -27,6 +29,16 @@ func TestEveryRPCRefusesEmptyAndMalformedRequests(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestADisabledTable(t *testing.T) {
+	f := start(t)
+	f.put("k", deleteRow)
+	disabled := f.schema().Clone()
+	disabled.Disabled = true
+	f.must(f.node.Catalog().Update(f.Context(), func(tx *catalog.Tx) error { return tx.PutTable(disabled) }))
+	f.refused("read", f.readError(""), codes.FailedPrecondition, "disabled")
+	f.refused("write", f.mutate(row("k", deleteRow)), codes.FailedPrecondition, "disabled")
 }
 
 func TestPingAndWarm(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/server"
 )
 
@@ -36,6 +37,7 @@ const (
 // and b and one family of each aggregate.
 type fixture struct {
 	*testing.T
+	node      *server.Node
 	conn      *grpc.ClientConn
 	data      pb.BigtableClient
 	tables    adminpb.BigtableTableAdminClient
@@ -52,7 +54,7 @@ func start(t *testing.T, splits ...string) *fixture {
 	node, err := server.Start(t.Context(), server.Config{Now: f.now})
 	f.must(err)
 	t.Cleanup(func() { f.must(node.Close()) })
-	f.conn = dial(t, fmt.Sprint(node.Addr()))
+	f.node, f.conn = node, dial(t, node.Addr())
 	f.data, f.tables = pb.NewBigtableClient(f.conn), adminpb.NewBigtableTableAdminClient(f.conn)
 	f.instances = adminpb.NewBigtableInstanceAdminClient(f.conn)
 	f.client, err = bigtable.NewClientWithConfig(t.Context(), "p", "dev",
@@ -85,6 +87,12 @@ func dial(t *testing.T, address string) *grpc.ClientConn {
 }
 
 func (f *fixture) now() time.Time { return time.Now().Add(time.Duration(f.skew.Load())) }
+
+func (f *fixture) schema() *catalog.Table {
+	snapshot, err := f.node.Catalog().Snapshot(f.Context())
+	f.must(err)
+	return snapshot.Table(table)
+}
 
 func (f *fixture) must(err error) {
 	if f.Helper(); err != nil {

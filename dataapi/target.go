@@ -64,6 +64,8 @@ func (s *service) resolve(ctx context.Context, names *wire.Target, intent access
 
 func (t *target) permit(ctx context.Context, intent access) error {
 	switch {
+	case t.table.Disabled:
+		return api.Errorf(api.Precondition, "Table %s is disabled", t.table.Name)
 	case intent != reading && t.profile.GetDataBoostIsolationReadOnly() != nil:
 		return api.Errorf(api.Precondition, "Writes are not allowed by this app profile: Data Boost is read-only")
 	case intent == transacting && !t.profile.GetSingleClusterRouting().GetAllowTransactionalWrites():
