@@ -92,7 +92,8 @@ func (s tableAdmin) GetAuthorizedView(ctx context.Context, req *adminpb.GetAutho
 		if err := cmp.Or(checkEnum("view", req.View), err); err != nil {
 			return nil, err
 		}
-		return describeAuthorizedView(view, cmp.Or(req.View, adminpb.AuthorizedView_BASIC)), nil
+		// The proto says that the default is BASIC, but the Go client counts on FULL.
+		return describeAuthorizedView(view, cmp.Or(req.View, adminpb.AuthorizedView_FULL)), nil
 	})
 }
 

@@ -43,7 +43,6 @@ func (s *Service) newCluster(site site, id string, given *adminpb.Cluster) (*adm
 	}
 	cluster := proto.CloneOf(given)
 	cluster.Name, cluster.State = name.Full, adminpb.Cluster_READY
-	cluster.NodeScalingFactor = cmp.Or(cluster.NodeScalingFactor, adminpb.Cluster_NODE_SCALING_FACTOR_1X)
 	if len(site.clusters) > 0 {
 		cluster.DefaultStorageType = cmp.Or(cluster.DefaultStorageType, site.clusters[0].DefaultStorageType)
 	}
@@ -85,13 +84,18 @@ func checkOneSizing(cluster *adminpb.Cluster) error {
 	return nil
 }
 
+// nodeStep is the node scaling factor. An unset one means 1, and reads back unset.
+func nodeStep(cluster *adminpb.Cluster) int32 {
+	if cluster.NodeScalingFactor == adminpb.Cluster_NODE_SCALING_FACTOR_2X {
+		return 2
+	}
+	return 1
+}
+
 // completeSizing checks a cluster's node counts and fills in their defaults. An
 // autoscaled cluster rests at its minimum.
 func completeSizing(cluster *adminpb.Cluster) error {
-	step := int32(1)
-	if cluster.NodeScalingFactor == adminpb.Cluster_NODE_SCALING_FACTOR_2X {
-		step = 2
-	}
+	step := nodeStep(cluster)
 	checkNodes := func(field string, nodes, least int32) error {
 		if nodes < least || nodes%step != 0 {
 			return badField(field, "must be at least %d and a multiple of the node scaling factor, %d, but got %d", least, step, nodes)
@@ -188,8 +192,9 @@ func (s instanceAdmin) UpdateCluster(ctx context.Context, req *adminpb.Cluster) 
 			return nil, invalid("UpdateCluster cannot change autoscaling; use PartialUpdateCluster.")
 		}
 		// Callers send back the cluster that they read, or leave these unset.
-		fixed := setFields(req, "location", "default_storage_type", "node_scaling_factor", "encryption_config")
-		if !proto.Equal(cluster, patched(cluster, req, fixed)) {
+		asked := patched(cluster, req, setFields(req, "location", "default_storage_type", "node_scaling_factor", "encryption_config"))
+		sameStep := nodeStep(asked) == nodeStep(cluster)
+		if asked.NodeScalingFactor = cluster.NodeScalingFactor; !sameStep || !proto.Equal(asked, cluster) {
 			return nil, invalid("Immutable fields 'location,default_storage_type,node_scaling_factor,encryption_config' cannot be updated.")
 		}
 		return s.finish(tx, cluster, &adminpb.UpdateClusterMetadata{OriginalRequest: req, RequestTime: start, FinishTime: s.timestamp()})

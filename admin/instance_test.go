@@ -13,7 +13,7 @@ import (
 
 const (
 	clusterA       = `name: "$M/clusters/cluster-a" `
-	clusterAFields = clusterA + `location: "$Z/us-east1-a" state: READY default_storage_type: SSD node_scaling_factor: NODE_SCALING_FACTOR_1X `
+	clusterAFields = clusterA + `location: "$Z/us-east1-a" state: READY default_storage_type: SSD `
 )
 
 func autoscaling(least, most, cpu, storage int) string {
@@ -132,9 +132,10 @@ func TestResizeCluster(t *testing.T) {
 	f.invalid("update_mask", "PartialUpdateCluster", partial("", "location"))
 	f.want("PartialUpdateCluster", partial(`serve_nodes: 5`, "serve_nodes", config), clusterAFields+`serve_nodes: 5`)
 
-	f.want("UpdateCluster", clusterAFields+`serve_nodes: 6`, clusterAFields+`serve_nodes: 6`)
+	f.want("UpdateCluster", clusterAFields+`serve_nodes: 6 node_scaling_factor: NODE_SCALING_FACTOR_1X`, clusterAFields+`serve_nodes: 6`)
 	f.invalid("autoscaling", "UpdateCluster", clusterA+`serve_nodes: 7 `+autoscaling(1, 2, 50, 0))
 	f.invalid("Immutable", "UpdateCluster", clusterA+`serve_nodes: 7 default_storage_type: HDD`)
+	f.invalid("Immutable", "UpdateCluster", clusterA+`serve_nodes: 8 node_scaling_factor: NODE_SCALING_FACTOR_2X`)
 	f.want("GetCluster", clusterA, clusterAFields+`serve_nodes: 6`)
 }
 

@@ -38,7 +38,8 @@ func TestAuthorizedViews(t *testing.T) {
 	stale := ` etag: "` + f.etag("GetAuthorizedView", name) + `"`
 	f.want("UpdateAuthorizedView", `authorized_view { `+view+`deletion_protection: true`+stale+` }`, view+subset("a")+`deletion_protection: true`)
 	f.refuse(codes.Aborted, "etag", "UpdateAuthorizedView", `authorized_view { `+view+subset("b")+stale+` }`)
-	f.want("GetAuthorizedView", view, view+`deletion_protection: true`)
+	f.want("GetAuthorizedView", view, view+subset("a")+`deletion_protection: true`)
+	f.want("GetAuthorizedView", view+`view: BASIC`, view+`deletion_protection: true`)
 	f.want("ListAuthorizedViews", `parent: "$T"`, `authorized_views { `+view+`}`)
 	f.want("ListAuthorizedViews", `parent: "$T" view: FULL`, `authorized_views { `+view+subset("a")+`deletion_protection: true }`)
 	f.refuse(codes.FailedPrecondition, name, "DeleteAuthorizedView", view)

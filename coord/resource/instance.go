@@ -45,7 +45,6 @@ func ImplicitInstance(name string) (*Instance, *adminpb.Cluster) {
 		Location:           "projects/" + project + "/locations/local-a",
 		State:              adminpb.Cluster_READY,
 		ServeNodes:         1,
-		NodeScalingFactor:  adminpb.Cluster_NODE_SCALING_FACTOR_1X,
 		DefaultStorageType: adminpb.StorageType_SSD,
 	}
 }
