@@ -79,7 +79,7 @@ func (s *Service) takeDueBackups(ctx context.Context) error {
 // that was cut short is finished by the next, not repeated.
 func (s *Service) takeAutomatedBackups(ctx context.Context, site site, table *catalog.Table) error {
 	settings := resource.Settings(table)
-	policy, due := activePolicy(settings), settings.NextBackup
+	policy, due, began := activePolicy(settings), settings.NextBackup, s.now()
 	for _, cluster := range site.clusters {
 		if len(policy.Locations) > 0 && !namesZone(policy, cluster) {
 			continue
@@ -104,7 +104,7 @@ func (s *Service) takeAutomatedBackups(ctx context.Context, site site, table *ca
 			return nil // the policy was replaced meanwhile
 		}
 		present, settings := present.Clone(), resource.Settings(present).Clone()
-		settings.NextBackup = due.Add(s.now().Sub(due).Truncate(day) + day)
+		settings.NextBackup = due.Add(began.Sub(due).Truncate(day) + day)
 		if err := resource.SetSettings(tx.Snapshot, present, settings); err != nil {
 			return err
 		}
