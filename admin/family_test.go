@@ -80,6 +80,13 @@ func TestReplicatedAgeRuleCannotRelax(t *testing.T) {
 	f.refuse(codes.FailedPrecondition, phrase, "ModifyColumnFamilies", age(93)+force)
 	f.refuse(codes.FailedPrecondition, phrase, "ModifyColumnFamilies", `name: "$M/tables/t" modifications { id: "f" update {} }`+force)
 	f.call("ModifyColumnFamilies", age(92)+force)
+
+	withVersions := func(operator string) string {
+		return `name: "$M/tables/t" modifications { id: "f" update { gc_rule { ` + operator +
+			` { rules: [{ max_age { seconds: 60 } }, { max_num_versions: 1 }] } } } }`
+	}
+	f.call("ModifyColumnFamilies", withVersions("union"))
+	f.refuse(codes.FailedPrecondition, phrase, "ModifyColumnFamilies", withVersions("intersection"))
 }
 
 func TestValueTypes(t *testing.T) {

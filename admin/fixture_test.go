@@ -39,34 +39,40 @@ var abbreviations = strings.NewReplacer(
 
 // fixture is a real server with a clock that tests can move.
 type fixture struct {
-	*testing.T
+	testing.TB
 	ctx    context.Context
 	config server.Config
 	ahead  atomic.Int64
+	node   *server.Node
 	conn   *grpc.ClientConn
-	stop   func()
 }
 
 func start(t *testing.T) *fixture { return startIn(t, "") }
 
 func startIn(t *testing.T, dataDir string) *fixture {
 	t.Parallel()
-	f := &fixture{T: t, ctx: t.Context()}
+	return newFixture(t, dataDir)
+}
+
+func newFixture(t testing.TB, dataDir string) *fixture {
+	f := &fixture{TB: t, ctx: t.Context()}
 	f.config = server.Config{DataDir: dataDir, Now: f.now}
 	f.open()
-	t.Cleanup(func() { f.stop() })
+	t.Cleanup(f.stop)
 	return f
 }
 
 func (f *fixture) open() {
-	node, err := server.Start(f.ctx, f.config)
+	var err error
+	f.node, err = server.Start(f.ctx, f.config)
 	f.must(err)
-	f.conn, err = grpc.NewClient(node.Addr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	f.conn, err = grpc.NewClient(f.node.Addr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	f.must(err)
-	f.stop = func() {
-		f.must(f.conn.Close())
-		f.must(node.Close())
-	}
+}
+
+func (f *fixture) stop() {
+	f.must(f.conn.Close())
+	f.must(f.node.Close())
 }
 
 func (f *fixture) restart() {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/grpc/codes"
@@ -20,10 +21,12 @@ func (f *fixture) operate(table string) string {
 
 func (f *fixture) countOperations(under string) (n int) {
 	f.Helper()
-	for ids, next := "", "start"; next != ""; n += len(strings.Fields(ids)) {
-		ids, next = f.ids("ListOperations", `name: "`+under+`" page_size: 300 page_token: "`+strings.TrimPrefix(next, "start")+`"`)
+	for token := ""; ; {
+		ids, next := f.ids("ListOperations", `name: "`+under+`" page_size: 300 page_token: "`+token+`"`)
+		if n, token = n+len(strings.Fields(ids)), next; next == "" {
+			return n
+		}
 	}
-	return n
 }
 
 func TestOperations(t *testing.T) {
@@ -113,4 +116,36 @@ func TestEverythingSurvivesARestart(t *testing.T) {
 	}
 	f.call("UndeleteTable", `name: "$I/tables/deleted"`)
 	f.wantRows(f.table("deleted"), "a")
+}
+
+func TestMaintenanceDropsDeadRecords(t *testing.T) {
+	f := start(t)
+	records := func() (keys []string) {
+		snapshot, err := f.node.Catalog().Snapshot(f.ctx)
+		f.must(err)
+		for record := range snapshot.Resources("") {
+			keys = append(keys, record.Key)
+		}
+		return keys
+	}
+	furnish := func(table string) {
+		f.call("CreateAuthorizedView", `parent: "`+table+`" authorized_view_id: "v" authorized_view { subset_view {} }`)
+		f.call("CreateSchemaBundle", `parent: "`+table+`" schema_bundle_id: "s" schema_bundle { `+avroRecord("int")+` }`)
+		f.call("SetIamPolicy", `resource: "`+table+`" policy {}`)
+	}
+	f.createTable("$I", "kept", "")
+	furnish("$I/tables/kept")
+	f.createBackup("$C", "kept", "$I/tables/kept", 30*day)
+	lasting := slices.DeleteFunc(records(), func(key string) bool { return strings.HasPrefix(key, "operations/") })
+
+	f.createTable("$I", "t", "")
+	furnish("$T")
+	f.createBackup("$C", "b", "$T", day)
+	f.call("SetIamPolicy", `resource: "$C/backups/b" policy {}`)
+	f.call("DeleteTable", `name: "$T"`)
+	f.advance(8 * day)
+	f.eventually("only the lasting records to be left", func() bool {
+		f.advance(time.Minute) // the engine drops the deleted table in its own time
+		return slices.Equal(records(), lasting)
+	})
 }

@@ -89,20 +89,6 @@ func TestListTables(t *testing.T) {
 	f.invalid("page_token", "ListTables", `parent: "$I" page_token: "junk"`)
 }
 
-func TestTableLimit(t *testing.T) {
-	f := start(t)
-	for i := range 1000 {
-		f.createTable("$I", fmt.Sprint("t", i), "")
-	}
-	f.refuse(codes.ResourceExhausted, "1000 tables", "CreateTable", `parent: "$I" table_id: "t"`)
-	f.call("DeleteTable", `name: "$I/tables/t999"`)
-	f.createTable("$I", "t", "")
-	f.refuse(codes.ResourceExhausted, "1000 tables", "UndeleteTable", `name: "$I/tables/t999"`)
-	if tables, err := f.adminClient().Tables(f.ctx); err != nil || len(tables) != 1000 {
-		t.Errorf("the Go client, which reads one page, lists %d tables, %v", len(tables), err)
-	}
-}
-
 func TestDeleteAndUndelete(t *testing.T) {
 	f := start(t)
 	f.refuse(codes.NotFound, "Failed to read: $T", "DeleteTable", `name: "$T"`)

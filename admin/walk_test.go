@@ -34,7 +34,7 @@ func allMethods() (methods []protoreflect.MethodDescriptor) {
 // send calls an RPC of any shape, and reads no further than its first response.
 func (f *fixture) send(m protoreflect.MethodDescriptor, request proto.Message) error {
 	timeout := time.Minute
-	if m.Name() == "ReadChangeStream" {
+	if m.Name() == "ReadChangeStream" && proto.Size(request) > 0 {
 		timeout = 100 * time.Millisecond // a valid request waits for changes
 	}
 	ctx, cancel := context.WithTimeout(f.ctx, timeout)
