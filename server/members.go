@@ -1,43 +1,17 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"net"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/tepuidb/tepui/coord"
-	"github.com/tepuidb/tepui/internal/rpc"
-	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/fleet"
 )
 
-const (
-	joinPatience   = 10 * time.Second
-	memberInterval = time.Second
-)
-
-// seedList is what a node tells one that wants to join.
-type seedList struct{ Seeds []string }
-
-var joinMethod = rpc.Method[rpc.None, seedList]{Service: "tepui.Fleet", Name: "Join"}
-
-func (n *Node) registerJoin(server grpc.ServiceRegistrar) {
-	rpc.Register(server, joinMethod.Handle(func(ctx context.Context, _ *rpc.None) (*seedList, error) {
-		if !n.config.durable() {
-			return nil, api.Status(api.Errorf(api.Precondition, "it is an emulator, whose store cannot be shared")).Err()
-		}
-		seeds, err := n.memberAddresses(ctx)
-		return &seedList{seeds}, api.Status(err).Err()
-	}))
-}
+const memberInterval = time.Second
 
 func (n *Node) memberAddresses(ctx context.Context) (addresses []string, err error) {
 	members, err := n.coord.Members(ctx)
@@ -48,70 +22,48 @@ func (n *Node) memberAddresses(ctx context.Context) (addresses []string, err err
 	return addresses, err
 }
 
-// askForMembers asks the node at Join where coord's members are. With patience
-// it waits for that node to start.
-func (n *Node) askForMembers(ctx context.Context, patient bool) ([]string, error) {
-	conn, err := n.pool.Conn(n.config.Join)
-	if err != nil {
-		return nil, err
-	}
-	patience := joinPatience
-	if !patient {
-		patience /= 10
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var cause error
-	for ctx.Err() == nil {
-		list, err := joinMethod.Call(ctx, conn, &rpc.None{})
-		if err == nil {
-			return list.Seeds, nil
-		}
-		if cause == nil || ctx.Err() == nil {
-			cause = err
-		}
-		if !patient || status.Code(err) != codes.Unavailable {
-			break
-		}
-		n.sleep(ctx, 20*time.Millisecond)
-	}
-	return nil, fmt.Errorf("cannot join %s: %s", n.config.Join, status.Convert(cmp.Or(cause, ctx.Err())).Message())
-}
-
-// advertised is the address at which other nodes reach this one.
-func (n *Node) advertised() (string, error) {
-	if n.config.Advertise != "" {
-		return n.config.Advertise, nil
-	}
-	address, ok := n.listener.Addr().(*net.TCPAddr)
-	if !ok || !address.IP.IsUnspecified() {
-		return n.Addr(), nil
-	}
-	if n.config.Join != "" {
-		return "", fmt.Errorf("other nodes cannot dial %s: give --advertise", address)
-	}
-	return fmt.Sprintf("localhost:%d", address.Port), nil
-}
-
 // rememberMembers keeps the data directory's list of seeds up to date, so that
 // the node finds its fleet after a restart, whichever members have gone.
 func (n *Node) rememberMembers() {
-	id := *n.identity
+	id, wasDraining := *n.identity, false
 	for n.config.DataDir != "" && n.ctx.Err() == nil {
 		n.sleep(n.ctx, memberInterval)
 		if n.directory.Alone() {
 			continue
 		}
+		if view, err := n.coord.View(n.ctx); err == nil {
+			draining := slices.ContainsFunc(fleet.Members(view), func(m fleet.Member) bool { return m.Node == id.Node && m.Draining })
+			if draining && !wasDraining {
+				n.config.Log.Info("this node is drained or removed, and takes no tablets until \"tepui node undrain " + id.Node + "\"")
+			}
+			wasDraining = draining
+		}
 		if seeds, err := n.memberAddresses(n.ctx); err == nil && !slices.Equal(seeds, id.Seeds) {
 			updated := id
 			updated.Seeds = seeds
-			if err := updated.write(n.config.DataDir); err != nil {
+			if err := updated.Write(n.config.DataDir); err != nil {
 				n.config.Log.Warn("cannot record the fleet's members", zap.Error(err))
 			} else {
 				id = updated
 			}
 		}
 	}
+}
+
+// memberChanges lists the live servers, and those of them that keepMembers has
+// yet to deal with.
+func (n *Node) memberChanges(ctx context.Context) (servers, wanted []fleet.Member, err error) {
+	members, err := n.coord.Members(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Read second, the view shows as draining any node just removed from members.
+	view, err := n.coord.View(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	servers = fleet.Members(view)
+	return servers, wantedMembers(members, servers, n.config.Members), nil
 }
 
 // keepMembers is the master's duty of keeping coord at full strength.
@@ -121,16 +73,15 @@ func (n *Node) keepMembers(ctx context.Context) {
 		if err != nil {
 			continue
 		}
-		members, err := n.coord.Members(ctx)
-		if err == nil {
-			for _, server := range wantedMembers(members, fleet.Members(view), n.config.Members) {
-				// A server that dies meanwhile must not hold up the others for good.
-				attempt, cancel := context.WithTimeout(ctx, joinPatience)
-				if err := n.coord.AddMember(attempt, server.Node, server.Address); err != nil && ctx.Err() == nil {
-					n.config.Log.Warn("cannot add a voting member", zap.String("node", server.Node), zap.Error(err))
-				}
-				cancel()
+		_, wanted, _ := n.memberChanges(ctx) // the next round tries again
+		for _, server := range wanted {
+			// A server that dies meanwhile must not hold up the others for good.
+			attempt, cancel := context.WithTimeout(ctx, joinPatience)
+			if err := n.coord.AddMember(attempt, server.Node, server.Address); err != nil && ctx.Err() == nil {
+				n.config.Log.Warn("cannot add a voting member", zap.String("node", server.Node), zap.Error(err))
+				n.sleep(ctx, memberInterval)
 			}
+			cancel()
 		}
 		// A new server shows in the view, but a failed attempt does not.
 		n.sleep(ctx, memberInterval/10)

@@ -4,19 +4,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
-
 	"github.com/tepuidb/tepui/coord"
-	"github.com/tepuidb/tepui/internal/durable"
+	"github.com/tepuidb/tepui/server/internal/datadir"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/storage/store"
 	"github.com/tepuidb/tepui/storage/store/dirstore"
@@ -25,91 +22,31 @@ import (
 	"github.com/tepuidb/tepui/tablet/metadata"
 )
 
-// What a data directory holds.
-const (
-	lockFile     = "LOCK"
-	identityFile = "node.json"
-	coordFolder  = "coord"
-	storeFolder  = "store"
+// clusterFilePrefix starts the name of the empty file that ties a store to its
+// cluster.
+const clusterFilePrefix = "cluster-"
 
-	identityFormat = 1
-	// clusterFilePrefix starts the name of the empty file that ties a store to
-	// its cluster.
-	clusterFilePrefix = "cluster-"
+var (
+	errForeignStore = errors.New("the store holds another cluster's data; to add a node to that cluster, give --join and a new --data-dir")
+	errEmptyStore   = errors.New("the store does not hold this cluster's data; every node needs the same --store")
 )
 
-// identity is what a node remembers about itself.
-type identity struct {
-	Format int
-	Node   string
-	// Store is empty for the data directory's own.
-	Store string `json:",omitempty"`
-	// Seeds are where coord's members were last known to be. The node that
-	// founded the cluster starts with none.
-	Seeds []string `json:",omitempty"`
-}
-
-// lockDataDir keeps other processes out of a data directory until unlock.
-func lockDataDir(dir string) (unlock func() error, err error) {
-	lock := flock.New(filepath.Join(dir, lockFile))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("cannot use the data directory: %w", err)
-	} else if !locked {
-		return nil, fmt.Errorf("the data directory %s is in use by another process", dir)
-	}
-	return lock.Close, nil
-}
-
-// readIdentity returns nil for a directory that has not been used.
-func readIdentity(dir string) (*identity, error) {
-	path := filepath.Join(dir, identityFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	id := new(identity)
-	if err := json.Unmarshal(data, id); err != nil || id.Node == "" {
-		return nil, fmt.Errorf("%s: %w", path, store.ErrCorrupt)
-	}
-	if id.Format > identityFormat {
-		return nil, fmt.Errorf("%s: %w", path, store.ErrFutureFormat)
-	}
-	return id, nil
-}
-
-func (id *identity) write(dir string) error {
-	data, err := json.Marshal(id)
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(filepath.Join(dir, identityFile), data)
-}
+type identity = datadir.Identity
 
 // openState opens the node's data directory, store and coord member.
-func (n *Node) openState(ctx context.Context) error {
+func (n *Node) openState(ctx context.Context) (err error) {
 	c := &n.config
 	member := coord.MemberConfig{State: c.CoordState, Dial: c.Dial, Log: c.Log}
-	var err error
+	if c.DataDir != "" {
+		if err := n.openDataDir(); err != nil {
+			return err
+		}
+		member.Dir = datadir.Coord(c.DataDir)
+	}
 	if member.Address, err = n.advertised(); err != nil {
 		return err
 	}
-	if c.DataDir != "" {
-		if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
-			return fmt.Errorf("cannot use the data directory: %w", err)
-		}
-		unlock, err := lockDataDir(c.DataDir)
-		if err != nil {
-			return err
-		}
-		n.onClose(unlock)
-		if n.identity, err = readIdentity(c.DataDir); err != nil {
-			return err
-		}
-		member.Dir = filepath.Join(c.DataDir, coordFolder)
-	}
-	if err := n.settleIdentity(ctx); err != nil {
+	if err := n.settleIdentity(ctx, member.Address); err != nil {
 		return err
 	}
 	if member.ID = n.identity.Node; len(n.identity.Seeds) == 0 {
@@ -119,14 +56,37 @@ func (n *Node) openState(ctx context.Context) error {
 	return err
 }
 
+func (n *Node) openDataDir() error {
+	dir := n.config.DataDir
+	unlock, err := datadir.Lock(dir)
+	if err != nil {
+		return err
+	}
+	n.onClose(unlock)
+	if layout, err := datadir.ReadLayout(dir); err != nil {
+		return err
+	} else if layout != nil {
+		return fmt.Errorf("the data directory %s was made by \"tepui cluster\"; use that, or another --data-dir", dir)
+	}
+	if n.identity, err = datadir.ReadIdentity(dir); err != nil {
+		return err
+	}
+	// A voter that has forgotten its log could undo what a majority agreed on.
+	state, _ := os.ReadDir(datadir.Coord(dir))
+	if n.identity == nil && len(state) > 0 || n.identity != nil && n.identity.Cluster != "" && len(state) == 0 {
+		return fmt.Errorf("the data directory %s has lost its node.json or its coord folder; restore it, or join the fleet from a new directory", dir)
+	}
+	return nil
+}
+
 // settleIdentity opens the store, and records what the configuration adds to
-// the node's identity once that has proved sound.
-func (n *Node) settleIdentity(ctx context.Context) (err error) {
-	c := &n.config
-	known, fresh := identity{}, n.identity == nil
-	id := identity{Format: identityFormat, Node: "node"}
-	if !fresh {
-		known, id = *n.identity, *n.identity
+// the node's identity once that has proved sound. A refused start thus leaves
+// nothing behind that would spoil the next.
+func (n *Node) settleIdentity(ctx context.Context, address string) (err error) {
+	c, known := &n.config, n.identity
+	id := identity{Node: "node"}
+	if known != nil {
+		id = *known
 	} else if c.DataDir != "" || c.Join != "" {
 		id.Node = "node-" + strings.ToLower(rand.Text()[:8])
 	}
@@ -135,34 +95,46 @@ func (n *Node) settleIdentity(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if c.Join != "" {
-		if id.Store == "" && c.Store == nil && fresh {
+	cluster := id.Cluster
+	// A node that knows the address as a member's has nothing to ask there.
+	if c.Join != "" && !slices.Contains(id.Seeds, c.Join) {
+		if id.Store == "" && c.Store == nil && known == nil {
 			return errors.New("a node that joins a fleet needs the fleet's store: give --store")
 		}
-		// A node that has been in the fleet can do without that one address.
-		if seeds, err := n.askForMembers(ctx, fresh); err == nil {
-			id.Seeds = seeds
-		} else if len(id.Seeds) == 0 {
+		switch welcome, err := n.askToJoin(ctx, address, len(id.Seeds) == 0); {
+		case err != nil && len(id.Seeds) == 0:
 			return err
+		case err != nil:
+			c.Log.Warn(err.Error() + "; trying the members that this node remembers")
+		case known != nil && welcome.Cluster != cluster && (cluster != "" || len(id.Seeds) == 0):
+			return fmt.Errorf("cannot join %s: the data directory %s belongs to another cluster; join from a new one", c.Join, c.DataDir)
+		default:
+			cluster, id.Seeds = welcome.Cluster, welcome.Seeds
 		}
 	}
 	if n.store = c.Store; n.store == nil {
-		if n.store, err = n.openStore(ctx, id.Store); err != nil {
+		if n.store, err = n.openStore(ctx, id.Store, cluster != ""); err != nil {
 			return err
 		}
 	}
-	n.identity = &id
-	if c.DataDir == "" || !fresh && id.Store == known.Store && slices.Equal(id.Seeds, known.Seeds) {
+	if n.identity = &id; c.DataDir == "" || reflect.DeepEqual(known, &id) {
 		return nil
 	}
-	return id.write(c.DataDir)
+	if cluster != "" || known == nil {
+		if claimed, err := n.storeIsClaimed(ctx, cluster); err != nil {
+			return err
+		} else if !claimed && cluster != "" {
+			return errEmptyStore
+		}
+	}
+	return id.Write(c.DataDir)
 }
 
-func (n *Node) openStore(ctx context.Context, location string) (store.Store, error) {
+func (n *Node) openStore(ctx context.Context, location string, mustExist bool) (store.Store, error) {
 	switch {
 	case n.config.DataDir == "":
 		return memstore.New(), nil
-	case strings.HasPrefix(location, "s3://"):
+	case datadir.IsS3(location):
 		s, err := s3store.Open(ctx, location)
 		if err == nil {
 			n.onClose(s.Close)
@@ -171,44 +143,76 @@ func (n *Node) openStore(ctx context.Context, location string) (store.Store, err
 	case strings.Contains(location, "://") && !strings.HasPrefix(location, "file://"):
 		return nil, fmt.Errorf("the store %q is neither a directory nor an s3:// URL", location)
 	}
-	s, err := dirstore.Open(storeDir(n.config.DataDir, location))
+	dir := datadir.Store(n.config.DataDir, location)
+	// A mistyped path, or a volume that is not mounted, must not become a store.
+	if entries, _ := os.ReadDir(dir); mustExist && len(entries) == 0 {
+		return nil, fmt.Errorf("%s: %w", dir, errEmptyStore)
+	}
+	s, err := dirstore.Open(dir)
 	if err == nil {
 		n.onClose(s.Close)
 	}
 	return s, err
 }
 
-func storeDir(dataDir, location string) string {
-	return cmp.Or(strings.TrimPrefix(location, "file://"), filepath.Join(dataDir, storeFolder))
-}
-
-// claimStore makes sure that the store is this cluster's. A master would take
-// another cluster's files for garbage, and a node with the wrong store would
-// write where no other could recover from.
-func (n *Node) claimStore(ctx context.Context, cluster string) error {
+// storeIsClaimed reports whether the store is a cluster's, and fails if it is
+// another's. A master would take that one's files for garbage.
+func (n *Node) storeIsClaimed(ctx context.Context, cluster string) (bool, error) {
 	names, err := n.store.List(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	own := clusterFilePrefix + cluster
 	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, clusterFilePrefix) && name != own }) {
-		return errors.New("the store holds another cluster's data; to add a node to that cluster, give --join")
+		if n.config.Join != "" || n.identity.Cluster != "" {
+			return false, errEmptyStore
+		}
+		return false, errForeignStore
 	}
-	if file, err := n.store.Open(ctx, own); err == nil {
-		return file.Close()
-	} else if !errors.Is(err, store.ErrNotFound) {
+	file, err := n.store.Open(ctx, own)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, file.Close()
+}
+
+// claimStore ties the store and the node to the cluster. A node with the wrong
+// store would write where no other could recover from.
+func (n *Node) claimStore(ctx context.Context, cluster string) error {
+	id, dir := n.identity, n.config.DataDir
+	if id.Cluster != "" && id.Cluster != cluster {
+		return fmt.Errorf("the nodes at %v are not of the cluster that the data directory %s belongs to", id.Seeds, dir)
+	}
+	claimed, err := n.storeIsClaimed(ctx, cluster)
+	if err == nil && !claimed {
+		err = n.claimEmptyStore(ctx, clusterFilePrefix+cluster)
+	}
+	if err != nil || dir == "" {
 		return err
 	}
+	if id.Cluster == "" {
+		id.Cluster = cluster
+		if err := id.Write(dir); err != nil {
+			return err
+		}
+	}
+	address, _ := n.advertised() // checked at the start
+	return n.Control().Enroll(ctx, id.Node, address)
+}
+
+func (n *Node) claimEmptyStore(ctx context.Context, name string) error {
 	if root, err := n.client.Metadata.Rows(ctx, metadata.RootTable, cell.Range{}); err != nil {
 		return err
 	} else if len(root) > 0 || len(n.identity.Seeds) > 0 {
-		return errors.New("the store does not hold this cluster's data; every node needs the same --store")
+		return errEmptyStore
 	}
 	// A crash may have left the file half made.
-	if err := n.store.Delete(ctx, own); err != nil {
+	if err := n.store.Delete(ctx, name); err != nil {
 		return err
 	}
-	file, err := n.store.Create(ctx, own)
+	file, err := n.store.Create(ctx, name)
 	if err != nil {
 		return err
 	}

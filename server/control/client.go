@@ -1,0 +1,127 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc"
+
+	"github.com/tepuidb/tepui/internal/rpc"
+)
+
+// Client calls a Service in another process. Its methods are the Service's, and
+// their errors are gRPC statuses.
+type Client struct {
+	address string
+	pool    *rpc.Pool
+	conn    grpc.ClientConnInterface
+}
+
+// Dial makes a client of the node or gateway at host:port, or at the path of a
+// Unix socket. It connects when first used.
+func Dial(address string) (*Client, error) {
+	c := &Client{address: strings.TrimPrefix(address, "unix://")}
+	c.pool = rpc.NewPool(func(ctx context.Context, _ string) (net.Conn, error) { return c.dial(ctx) })
+	var err error
+	if c.conn, err = c.pool.Conn("tepui"); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Client) dial(ctx context.Context) (net.Conn, error) {
+	if strings.Contains(c.address, "/") {
+		return new(net.Dialer).DialContext(ctx, "unix", c.address)
+	}
+	return rpc.DialTCP(ctx, c.address)
+}
+
+// Close ends the connection.
+func (c *Client) Close() { c.pool.Close() }
+
+// Health returns nil if /healthz answers 200.
+func (c *Client) Health(ctx context.Context) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/healthz", http.NoBody)
+	if err != nil {
+		return err
+	}
+	transport := &http.Transport{
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx) },
+		DisableKeepAlives: true,
+	}
+	response, err := transport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, 200))
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %q", response.Status, strings.TrimSpace(string(body)))
+	}
+	return err
+}
+
+func (c *Client) act(ctx context.Context, m action, t target) error {
+	_, err := m.Call(ctx, c.conn, &t)
+	return err
+}
+
+// Status calls Service.Status.
+func (c *Client) Status(ctx context.Context) (*Status, error) {
+	return statusMethod.Call(ctx, c.conn, &rpc.None{})
+}
+
+// Show calls Service.Show.
+func (c *Client) Show(ctx context.Context, table string) (*Table, error) {
+	return showMethod.Call(ctx, c.conn, &target{Table: table})
+}
+
+// SetGroup calls Service.SetGroup.
+func (c *Client) SetGroup(ctx context.Context, table string, change GroupChange) error {
+	_, err := groupMethod.Call(ctx, c.conn, &groupRequest{table, change})
+	return err
+}
+
+// Flush calls Service.Flush.
+func (c *Client) Flush(ctx context.Context, table string) error {
+	return c.act(ctx, flushMethod, target{Table: table})
+}
+
+// Compact calls Service.Compact.
+func (c *Client) Compact(ctx context.Context, table string) error {
+	return c.act(ctx, compactMethod, target{Table: table})
+}
+
+// Split calls Service.Split.
+func (c *Client) Split(ctx context.Context, table string, key Key) error {
+	return c.act(ctx, splitMethod, target{Table: table, Key: key})
+}
+
+// Merge calls Service.Merge.
+func (c *Client) Merge(ctx context.Context, table string, key Key) error {
+	return c.act(ctx, mergeMethod, target{Table: table, Key: key})
+}
+
+// Move calls Service.Move.
+func (c *Client) Move(ctx context.Context, table string, key Key, node string) error {
+	return c.act(ctx, moveMethod, target{Table: table, Key: key, Node: node})
+}
+
+// Drain calls Service.Drain.
+func (c *Client) Drain(ctx context.Context, node string) error {
+	return c.act(ctx, drainMethod, target{Node: node})
+}
+
+// Undrain calls Service.Undrain.
+func (c *Client) Undrain(ctx context.Context, node string) error {
+	return c.act(ctx, undrainMethod, target{Node: node})
+}
+
+// Remove calls Service.Remove.
+func (c *Client) Remove(ctx context.Context, node string) error {
+	return c.act(ctx, removeMethod, target{Node: node})
+}

@@ -1,0 +1,164 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/tablet/api"
+	"github.com/tepuidb/tepui/tablet/fleet"
+)
+
+const (
+	joinPatience = 10 * time.Second
+	// callBackTimeout is how long a joining node's address may take to answer.
+	callBackTimeout = 3 * time.Second
+)
+
+type joinRequest struct {
+	// Address, if set, is where the joining node already accepts connections.
+	Address string
+}
+
+// welcome is what a node tells one that wants to join.
+type welcome struct {
+	Cluster string
+	Seeds   []string
+}
+
+var joinMethod = rpc.Method[joinRequest, welcome]{Service: "tepui.Fleet", Name: "Join"}
+
+func (n *Node) registerJoin(server grpc.ServiceRegistrar) {
+	rpc.Register(server, joinMethod.Handle(func(ctx context.Context, req *joinRequest) (*welcome, error) {
+		w, err := n.welcome(ctx, req.Address)
+		return w, api.Status(err).Err()
+	}))
+}
+
+// welcome refuses a node that could not work with the fleet, since a server that
+// the master cannot reach would hold up balancing for as long as it ran.
+func (n *Node) welcome(ctx context.Context, address string) (*welcome, error) {
+	if !n.config.durable() {
+		return nil, api.Errorf(api.Precondition, "it is an emulator, whose store cannot be shared")
+	}
+	seeds, err := n.memberAddresses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	view, err := n.coord.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(fleet.Members(view)) == 0 {
+		return nil, api.Errorf(api.Unavailable, "it is still starting") // and may have yet to claim its store
+	}
+	if caller, ok := peer.FromContext(ctx); ok && crossesMachines(caller) {
+		all := append(slices.Clone(seeds), address)
+		if i := slices.IndexFunc(all, isLoopback); i >= 0 {
+			return nil, api.Errorf(api.Precondition, "other machines cannot dial %s: start that node with --address and --advertise that they can", all[i])
+		}
+	}
+	if address != "" {
+		ctx, cancel := context.WithTimeout(ctx, callBackTimeout)
+		defer cancel()
+		conn, err := n.config.Dial(ctx, address)
+		if err != nil {
+			return nil, api.Errorf(api.Precondition, "it cannot reach this node, so check --advertise: %v", err)
+		}
+		_ = conn.Close() // nothing was sent
+	}
+	return &welcome{view.ClusterID(), seeds}, nil
+}
+
+func crossesMachines(caller *peer.Peer) bool {
+	from, isTCP := caller.Addr.(*net.TCPAddr)
+	to, _ := caller.LocalAddr.(*net.TCPAddr)
+	return isTCP && to != nil && !from.IP.IsLoopback() && !from.IP.Equal(to.IP)
+}
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// askToJoin asks the node at Join about its cluster. With patience it waits for
+// that node to start.
+func (n *Node) askToJoin(ctx context.Context, address string, patient bool) (*welcome, error) {
+	if n.config.Join == address || n.config.Join == n.config.Address {
+		return nil, fmt.Errorf("cannot join %s: that is this node, and a fleet's first node needs no --join", n.config.Join)
+	}
+	conn, err := n.pool.Conn(n.config.Join)
+	if err != nil {
+		return nil, err
+	}
+	req, patience := &joinRequest{}, joinPatience
+	if n.config.Listener == nil { // the system completes connections before they are accepted
+		req.Address = address
+	}
+	if !patient {
+		patience /= 10
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var cause error
+	for ctx.Err() == nil {
+		w, err := joinMethod.Call(ctx, conn, req)
+		if err == nil {
+			return w, nil
+		}
+		if cause == nil || status.Code(err) != codes.DeadlineExceeded {
+			cause = err
+		}
+		if !patient || status.Code(err) != codes.Unavailable {
+			break
+		}
+		n.sleep(ctx, 20*time.Millisecond)
+	}
+	switch status.Code(cause) {
+	case codes.DeadlineExceeded:
+		cause = fmt.Errorf("no answer within %v; a majority of its fleet's voters must be running", patience)
+	case codes.Unimplemented:
+		cause = errors.New("it is not a Tepui node")
+	default:
+	}
+	return nil, fmt.Errorf("cannot join %s: %s", n.config.Join, status.Convert(cmp.Or(cause, ctx.Err())).Message())
+}
+
+// advertised is the address at which other nodes reach this one.
+func (n *Node) advertised() (string, error) {
+	c := &n.config
+	if c.Advertise != "" {
+		// Only an address that the node itself listens for has a known form.
+		if host, port, _ := net.SplitHostPort(c.Advertise); c.Listener == nil && (host == "" || port == "" || port == "0" || net.ParseIP(host).IsUnspecified()) {
+			return "", fmt.Errorf("other nodes cannot dial %q: --advertise needs a host and a port", c.Advertise)
+		}
+		return c.Advertise, nil
+	}
+	// Among peers on this machine, localhost will do.
+	remotePeers := n.identity != nil && slices.ContainsFunc(n.identity.Seeds, func(seed string) bool { return !isLoopback(seed) })
+	switch address := n.listener.Addr().(type) {
+	case *net.UnixAddr:
+		if c.Join != "" {
+			return "", fmt.Errorf("other nodes cannot dial the Unix socket %s: give a host:port as --address", address)
+		}
+	case *net.TCPAddr:
+		if !address.IP.IsUnspecified() {
+			break
+		}
+		if remotePeers || c.Join != "" && !isLoopback(c.Join) {
+			return "", fmt.Errorf("other nodes cannot dial %s: give --advertise", address)
+		}
+		return fmt.Sprintf("localhost:%d", address.Port), nil
+	}
+	return n.Addr(), nil
+}
