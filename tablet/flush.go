@@ -87,8 +87,10 @@ func (t *Tablet) save(ctx context.Context, change func(*metadata.Descriptor)) er
 func (t *Tablet) insist(ctx context.Context, attempt func() error) error {
 	for wait := time.Millisecond; ; wait = min(2*wait, 200*time.Millisecond) {
 		err := attempt()
-		if err == nil || errors.Is(err, metadata.ErrConflict) {
-			return err
+		if err == nil {
+			return nil
+		} else if errors.Is(err, metadata.ErrConflict) || ctx.Err() != nil {
+			return errNotServing // the tablet, its table or its server is no more
 		}
 		t.mu.Lock()
 		if t.mu.refusal != nil && t.current.Load() != nil {
@@ -97,7 +99,7 @@ func (t *Tablet) insist(ctx context.Context, attempt func() error) error {
 		t.mu.Unlock()
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return errNotServing
 		case <-time.After(wait):
 		}
 	}
@@ -145,12 +147,22 @@ func (t *Tablet) quiesce(ctx context.Context) (*metadata.Descriptor, error) {
 }
 
 // Release gives the tablet up, leaving the next owner no log to replay. The
-// tablet is closed unless the flushes fail.
+// tablet is closed unless it fails before asking METADATA to let it go.
 func (t *Tablet) Release(ctx context.Context) error {
 	t.compacting.Lock()
 	defer t.compacting.Unlock()
 	t.flushing.Lock()
 	defer t.flushing.Unlock()
+	// On a full disk a closed tablet could not be handed on, and nobody could read it.
+	held := t.State().Descriptor
+	if held == nil {
+		return errNotServing
+	}
+	if err := t.host.Metadata.Touch(ctx, held); errors.Is(err, metadata.ErrConflict) {
+		return errNotServing
+	} else if err != nil {
+		return Classify(err)
+	}
 	d, err := t.quiesce(ctx)
 	if err != nil {
 		return Classify(err)

@@ -14,8 +14,8 @@ import (
 var ErrOneRow = errors.New("the tablet's data lies in one row")
 
 // Split cuts the tablet in two at key, or near its middle if key is nil. The
-// halves share its SSTables. They are open, and the tablet, which still answers
-// reads, is the caller's to close once they have taken its place.
+// halves share its SSTables. The tablet is closed, even by a failure, unless
+// it is certain that the split did not commit.
 func (t *Tablet) Split(ctx context.Context, key []byte) (lower, upper *Tablet, err error) {
 	t.compacting.Lock()
 	defer t.compacting.Unlock()
@@ -41,6 +41,9 @@ func (t *Tablet) Split(ctx context.Context, key []byte) (lower, upper *Tablet, e
 		t.resume()
 		return nil, nil, Classify(err)
 	}
+	// Close under the locks, or a drop or split that waits for them would resume
+	// the tablet, and it would acknowledge writes that its halves never see.
+	defer t.Close()
 	err = t.insist(ctx, func() error { return t.host.Metadata.Apply(ctx, commit) })
 	if err == nil {
 		err = t.insist(ctx, func() (err error) {
@@ -49,7 +52,7 @@ func (t *Tablet) Split(ctx context.Context, key []byte) (lower, upper *Tablet, e
 		})
 	}
 	if err == nil && (low.Epoch != commit.New.Epoch || high.Epoch != commit.New.Epoch) {
-		err = metadata.ErrConflict
+		err = errNotServing
 	}
 	if err != nil {
 		// The tablet has been taken away, or the server is stopping.

@@ -47,8 +47,8 @@ const (
 	reportTimeout = 2 * time.Second
 	// movesPerPass keeps a pass short, and lets the next one see their effect.
 	movesPerPass = 16
-	// damageInterval is how often a damaged log is tried again, in case it has
-	// been restored.
+	// damageInterval is the longest that a damaged log waits to be tried again,
+	// in case it has been restored.
 	damageInterval = 10 * time.Second
 )
 
@@ -57,6 +57,8 @@ type Master struct {
 	config Config
 	// sweeping lets one sweep run at a time.
 	sweeping sync.Mutex
+	// wake brings the next pass forward.
+	wake chan struct{}
 
 	mu struct {
 		sync.Mutex
@@ -71,7 +73,7 @@ type Master struct {
 }
 
 // New makes a Master.
-func New(config Config) *Master { return &Master{config: config} }
+func New(config Config) *Master { return &Master{config: config, wake: make(chan struct{}, 1)} }
 
 // Run acts as master until ctx ends. The caller holds the master lock.
 func (m *Master) Run(ctx context.Context) {
@@ -82,6 +84,7 @@ func (m *Master) Run(ctx context.Context) {
 
 	var known []fleet.Member
 	var rescanAt time.Time // zero: now
+	var damageWait time.Duration
 	for failures := 0; ctx.Err() == nil; {
 		view, err := m.config.Coord.View(ctx)
 		if err != nil {
@@ -103,12 +106,14 @@ func (m *Master) Run(ctx context.Context) {
 			}
 			rescanAt, wait = time.Time{}, min(5*time.Millisecond<<min(failures, 7), passInterval)
 		case rescan && damaged:
-			failures, rescanAt = 0, time.Now().Add(damageInterval)
+			damageWait = min(2*damageWait+passInterval, damageInterval)
+			failures, rescanAt = 0, time.Now().Add(damageWait)
 		case rescan:
-			failures, rescanAt = 0, time.Now().Add(time.Hour)
+			failures, damageWait, rescanAt = 0, 0, time.Now().Add(time.Hour)
 		}
 		select {
 		case <-pass.Done():
+		case <-m.wake:
 		case <-time.After(min(wait, 2*time.Second)):
 		}
 		stop()

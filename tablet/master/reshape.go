@@ -35,14 +35,24 @@ func (m *Master) reshape(ctx context.Context, f *plan.Fleet, tablets []plan.Tabl
 	})...)
 }
 
-func (m *Master) beginReshaping() (end func()) {
+// whileUnloaded runs steps that leave tablets without a server for a moment. If
+// they fail, the next pass comes at once to put that right.
+func (m *Master) whileUnloaded(steps func() error) error {
 	add := func(n int) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.mu.reshaping += n
 	}
 	add(1)
-	return func() { add(-1) }
+	err := steps()
+	add(-1)
+	if err != nil {
+		select {
+		case m.wake <- struct{}{}:
+		default:
+		}
+	}
+	return err
 }
 
 // around reads the rows of the tablet that holds key and of the one before it,
@@ -64,7 +74,9 @@ func (m *Master) around(ctx context.Context, table cell.TableID, key []byte) (be
 		return nil, nil, err
 	}
 	for _, d := range tablets {
-		if d.Merging || d.Child != nil || d.Stamp == 0 {
+		if steady, err := m.config.Metadata.Steady(ctx, d); err != nil {
+			return nil, nil, err
+		} else if !steady {
 			break
 		}
 		if d.Range.Contains(key) {
@@ -87,19 +99,24 @@ func (m *Master) unload(ctx context.Context, d *metadata.Descriptor) error {
 // move puts the tablet that holds key on a server. The old one flushes it
 // first, so the new one replays nothing and copies nothing.
 func (m *Master) move(ctx context.Context, table cell.TableID, key []byte, to api.ServerID) error {
-	defer m.beginReshaping()()
 	if _, err := m.config.Directory.Server(ctx, to); api.KindOf(err) == api.NotServing {
 		return api.Errorf(api.Precondition, "server %v is not alive", to)
 	}
 	_, d, err := m.around(ctx, table, key)
-	if err == nil && d.Server != to {
-		if err = m.unload(ctx, d); err == nil {
-			_, d, err = m.around(ctx, table, key)
+	if err != nil {
+		return err
+	}
+	err = m.whileUnloaded(func() (err error) {
+		if d.Server != to {
+			if err = m.unload(ctx, d); err == nil {
+				_, d, err = m.around(ctx, table, key)
+			}
 		}
-	}
-	if err == nil {
-		err = m.assign(ctx, []*metadata.Descriptor{d}, to)
-	}
+		if err != nil {
+			return err
+		}
+		return m.assign(ctx, []*metadata.Descriptor{d}, to)
+	})
 	if err == nil {
 		m.config.Log.Info("moved a tablet", zap.Uint64("table", uint64(table)), zap.Stringer("to", to))
 	}
@@ -108,7 +125,6 @@ func (m *Master) move(ctx context.Context, table cell.TableID, key []byte, to ap
 
 // merge joins the two tablets that meet at key, if there are two.
 func (m *Master) merge(ctx context.Context, table cell.TableID, key []byte) error {
-	defer m.beginReshaping()()
 	lower, upper, err := m.around(ctx, table, key)
 	if err != nil || len(key) == 0 || !bytes.Equal(upper.Range.Start, key) {
 		return err
@@ -119,6 +135,15 @@ func (m *Master) merge(ctx context.Context, table cell.TableID, key []byte) erro
 	if !metadata.Mergeable(lower, upper) {
 		return api.Errorf(api.Precondition, "one of the tablets has yet to move to the table's new locality groups")
 	}
+	return m.whileUnloaded(func() error {
+		// Whether or not it comes off, what was unloaded needs a server again.
+		return errors.Join(m.join(ctx, lower, upper), m.assignTable(ctx, table))
+	})
+}
+
+// join unloads two neighbours and makes them one tablet, which has no server.
+func (m *Master) join(ctx context.Context, lower, upper *metadata.Descriptor) (err error) {
+	table, key := upper.Table, upper.Range.Start
 	var unloading errgroup.Group
 	for _, d := range []*metadata.Descriptor{lower, upper} {
 		unloading.Go(func() error { return m.unload(ctx, d) })
@@ -135,6 +160,5 @@ func (m *Master) merge(ctx context.Context, table cell.TableID, key []byte) erro
 	if err == nil {
 		m.config.Log.Info("merged two tablets", zap.Uint64("table", uint64(table)))
 	}
-	// Whether or not it came off, what was unloaded needs a server again.
-	return errors.Join(err, m.assignTable(ctx, table))
+	return err
 }

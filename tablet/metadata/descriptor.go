@@ -124,6 +124,16 @@ func (d *Descriptor) GroupOf(family cell.FamilyID) string {
 	return ""
 }
 
+// LastFamily is the highest id of a family that may have cells in the files.
+func (d *Descriptor) LastFamily() (last cell.FamilyID) {
+	for i := range d.Groups {
+		for _, id := range d.Groups[i].Families {
+			last = max(last, id)
+		}
+	}
+	return last
+}
+
 // Arrange gives each new family of the schema its group, and forgets dropped
 // families, along with the files of any group that has no other.
 func (d *Descriptor) Arrange(schema *catalog.Table) {

@@ -3,6 +3,7 @@ package metadata
 import (
 	"context"
 	"math"
+	"sync/atomic"
 
 	"github.com/tepuidb/tepui/coord"
 	"github.com/tepuidb/tepui/storage/cell"
@@ -14,6 +15,8 @@ type Table struct {
 	Coord *coord.Client
 	// Data is the tablet client, which in turn finds tablets through this Table.
 	Data api.Data
+
+	trouble atomic.Pointer[error]
 }
 
 type descriptorSink []*Descriptor

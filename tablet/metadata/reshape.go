@@ -1,9 +1,11 @@
 package metadata
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tepuidb/tepui/storage/cell"
 )
@@ -56,6 +58,15 @@ func (t *Table) FinishSplit(ctx context.Context, committed *Descriptor) (lower, 
 	return lower, upper, err
 }
 
+// Steady reports whether d is a tablet's present row, with no split or merge
+// left to finish. Only such a tablet may be assigned or merged: that a merge has
+// committed shows only for as long as the upper tablet stays as it was.
+func (t *Table) Steady(ctx context.Context, d *Descriptor) (bool, error) {
+	rows, err := t.Rows(ctx, d.Table, d.Range)
+	rows = slices.DeleteFunc(rows, func(row *Descriptor) bool { return row.Merged })
+	return err == nil && len(rows) == 1 && rows[0].Stamp == d.Stamp && !d.Merging && d.Child == nil, err
+}
+
 // Mergeable reports whether two tablets keep each family in the same group.
 func Mergeable(lower, upper *Descriptor) bool {
 	for _, g := range lower.Groups {
@@ -68,9 +79,9 @@ func Mergeable(lower, upper *Descriptor) bool {
 	return true
 }
 
-// Merge has upper take over lower, the tablet before it. Neither may have a
-// server. The step that commits is the change to upper's row; if that row has
-// changed in a way that rules the merge out, lower is put back as it was.
+// Merge has upper take over lower, the tablet before it. Both must be Steady
+// and have no server. The step that commits is the change to upper's row; if
+// that row has changed in a way that rules the merge out, lower is put back.
 // Anyone who finds a Merging row calls this to finish the job, with the row
 // that it read next.
 func (t *Table) Merge(ctx context.Context, lower, upper *Descriptor) error {
@@ -81,7 +92,8 @@ func (t *Table) Merge(ctx context.Context, lower, upper *Descriptor) error {
 	// Changing lower's row shows that nobody has called the merge off since upper
 	// was read. Whoever does so later has seen a newer upper, which makes the
 	// commit below conflict.
-	lower.Merging = upper.Server == 0 && !upper.Merging && upper.Child == nil && Mergeable(lower, upper)
+	lower.Merging = upper.Server == 0 && !upper.Merging && upper.Child == nil &&
+		bytes.Equal(lower.Range.End, upper.Range.Start) && Mergeable(lower, upper)
 	if err := t.Apply(ctx, Replace(lower)); err != nil || !lower.Merging {
 		return err
 	}

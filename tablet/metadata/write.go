@@ -58,12 +58,28 @@ func (t *Table) Apply(ctx context.Context, changes ...Change) error {
 	}
 	results := make([]api.WriteResult, len(writes))
 	t.Data.Write(ctx, holder(changes[0].New.Table), writes, results)
-	for i, result := range results {
-		if result.Err != nil || result.Matched == (changes[i].over == 0) {
-			return fmt.Errorf("save %v: %w", changes[i].New, cmp.Or(result.Err, ErrConflict))
+	var err error
+	for i := 0; i < len(results) && err == nil; i++ {
+		if result := results[i]; result.Err != nil || result.Matched == (changes[i].over == 0) {
+			err = fmt.Errorf("save %v: %w", changes[i].New, cmp.Or(result.Err, ErrConflict))
 		}
 	}
+	t.trouble.Store(&err)
+	return err
+}
+
+// Trouble is the failure of the latest change, if the store was to blame.
+func (t *Table) Trouble() error {
+	if err := t.trouble.Load(); err != nil && (api.KindOf(*err) == api.Exhausted || api.KindOf(*err) == api.Unavailable) {
+		return *err
+	}
 	return nil
+}
+
+// Touch writes a row over itself, to learn whether it can be changed. Whatever
+// the outcome, the row keeps its stamp.
+func (t *Table) Touch(ctx context.Context, d *Descriptor) error {
+	return t.Apply(ctx, Change{d, d.Stamp})
 }
 
 func (t *Table) applyToRoot(ctx context.Context, c Change) error {

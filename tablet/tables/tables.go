@@ -107,6 +107,11 @@ func (s *Service) build(ctx context.Context, table *catalog.Table, reserve func(
 			if err := admit(tx, made, guard); err != nil {
 				return err
 			}
+			// The source may have gained a family since the schema was copied, and
+			// its cells must not turn up in a later family of the new table.
+			for _, d := range tablets {
+				made.LastFamily = max(made.LastFamily, d.LastFamily())
+			}
 			return tx.Adopt(made)
 		})
 	}

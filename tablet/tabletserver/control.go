@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet"
 	"github.com/tepuidb/tepui/tablet/api"
@@ -32,29 +33,57 @@ func (s *Server) Control(ctx context.Context, req *api.ControlRequest) (*api.Tab
 		return nil, errNotHosted
 	}
 	stats := h.stats(state)
-	switch req.Action {
-	case api.Describe:
+	if req.Action == api.Describe {
 		return &stats, nil
+	}
+	action, rows := req.Action, cell.Range{Start: slices.Clone(req.Range.Start), End: slices.Clone(req.Range.End)}
+	return &stats, s.attend(ctx, func() error { return s.act(ctx, h, schema, action, rows) })
+}
+
+func (s *Server) act(ctx context.Context, h *hosted, schema *catalog.Table, action api.Action, rows cell.Range) (err error) {
+	switch action {
 	case api.Flush:
 		if err = h.Flush(s.ctx); err == nil {
 			err = s.trim(s.logOf(h.Table()))
 		}
 	case api.Compact:
-		if err = h.CompactFully(s.ctx); err == nil {
-			// The log holds the deleted data until every tablet has moved past it.
+		// The log holds the deleted data until every tablet has moved past it. If
+		// writes go on, the first checkpoint only ends the segment that it is in.
+		err = h.CompactFully(s.ctx)
+		for i := 0; i < 2 && err == nil; i++ {
 			err = s.Checkpoint()
 		}
 	case api.Split:
-		if !bytes.Equal(req.Range.Start, h.Range().Start) {
-			err = s.split(h, req.Range.Start)
+		if !bytes.Equal(rows.Start, h.Range().Start) {
+			err = s.split(h, rows.Start)
 		}
 	case api.Drop:
-		err = h.Drop(s.ctx, schema, req.Range, func(context.Context) error { return s.admit(ctx, h) })
+		err = h.Drop(s.ctx, schema, rows, func(context.Context) error { return s.admit(ctx, h) })
 	default:
-		err = api.Errorf(api.Invalid, "unknown action %d", req.Action)
+		err = api.Errorf(api.Invalid, "unknown action %d", action)
 	}
+	h.review()
 	s.progress.fire()
-	return &stats, s.unlessFenced(err)
+	return err
+}
+
+// attend runs work that cannot stop halfway, and so may outlast its caller. A
+// master that waited for it could never recover the METADATA that it waits for.
+func (s *Server) attend(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	s.intake.Lock()
+	if s.ctx.Err() == nil {
+		s.workers.Go(func() { done <- work() })
+	} else {
+		done <- errNotHosted
+	}
+	s.intake.Unlock()
+	select {
+	case err := <-done:
+		return s.unlessFenced(err)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // unlessFenced turns a failure that came of losing the tablet into NotServing,
@@ -140,20 +169,23 @@ func (s *Server) Load(ctx context.Context, span *fleet.Span) error {
 }
 
 // Unload implements fleet.Server.
-func (s *Server) Unload(_ context.Context, span *fleet.Span) error {
+func (s *Server) Unload(ctx context.Context, span *fleet.Span) error {
 	h, err := s.tablets.find(span.Table, span.Range.Start)
 	if err != nil || !h.Range().Equal(span.Range) {
 		return errNotHosted
 	}
-	return s.unlessFenced(s.release(h))
+	return s.attend(ctx, func() error { return s.release(h) })
 }
 
 func (s *Server) release(h *hosted) error {
-	// On a failure the tablet either serves on, or is lost with its table or this server.
 	began := time.Now()
 	err := h.Release(s.ctx)
 	if err == nil {
 		s.note(h.Tablet, fleet.Unloaded, 0, began)
+	}
+	// A release whose reply was lost can fail although it took effect. If the
+	// closed tablet stayed, it would keep its rows from being loaded here again.
+	if h.State().Descriptor == nil {
 		s.tablets.replace(h.Table(), h)
 	}
 	return err
@@ -175,7 +207,10 @@ func (s *Server) Report(_ context.Context, req *fleet.ReportRequest) (*fleet.Rep
 		report.Events = s.history.list()
 	}
 	if req.Files {
-		report.HeldFiles = s.host.Files.Held()
+		// A stopping server lets go of files that it may yet prove to have registered.
+		if report.HeldFiles = s.host.Files.Held(); s.ctx.Err() != nil {
+			return nil, errStopped
+		}
 		return report, nil
 	}
 	for _, h := range s.tablets.all() {

@@ -46,6 +46,13 @@ func (d *duty) free(now time.Time) bool {
 
 func (d *duty) postpone(by time.Duration) { d.notBefore.Store(time.Now().Add(by).UnixNano()) }
 
+// review brings stalled up to date with the tablet's files.
+func (h *hosted) review() {
+	if d := h.State().Descriptor; d != nil {
+		h.stalled.Store(tablet.Stalled(d))
+	}
+}
+
 func (h *hosted) stats(state tablet.State) api.TabletStats {
 	return api.TabletStats{
 		Table: h.Table(), Range: h.Range(),

@@ -65,6 +65,9 @@ func (s *Server) finish(c chore, err error) {
 	switch kind := api.KindOf(err); {
 	case err == nil:
 		s.trouble.Store(nil)
+		if c.duty == &c.tablet.compaction {
+			c.tablet.damage.Store(nil)
+		}
 	case kind == api.NotServing || kind == api.NoTable || s.ctx.Err() != nil:
 		c.duty.postpone(tick)
 	case kind == api.Damaged:
@@ -78,9 +81,7 @@ func (s *Server) finish(c chore, err error) {
 			s.config.Log.Error("cannot flush or compact a tablet", zap.Error(err))
 		}
 	}
-	if d := c.tablet.State().Descriptor; d != nil {
-		c.tablet.stalled.Store(tablet.Stalled(d))
-	}
+	c.tablet.review()
 	c.duty.taken.Store(false)
 	s.progress.fire()
 }
@@ -186,6 +187,7 @@ func (s *Server) keepHouse() {
 			if err == nil && snapshot.Gone(h.Table()) {
 				s.tablets.replace(h.Table(), h)
 			}
+			h.review()
 			// The average looks back some five seconds.
 			sample := h.busy.Swap(0) * int64(time.Second/tick) / 1000
 			h.loadMicros.Store((19*h.loadMicros.Load() + sample + min(sample, 19)) / 20)

@@ -88,6 +88,9 @@ func (s *Server) writeChunk(ctx context.Context, table api.Table, writes []api.R
 	}
 	for i, part := range shares {
 		if failed := tablet.Classify(s.logOf(table.ID).Wait(part.commit)); failed != nil {
+			if s.ctx.Err() != nil {
+				failed = errStopped // not the caller's cancellation, so it may try elsewhere
+			}
 			end := done
 			if i+1 < len(shares) {
 				end = shares[i+1].from
@@ -110,6 +113,10 @@ func (s *Server) admit(ctx context.Context, h *hosted) error {
 	for blocked() {
 		if trouble := s.trouble.Load(); trouble != nil {
 			return *trouble
+		}
+		// A flush that cannot be recorded never ends, so it reports nothing itself.
+		if err := s.config.Metadata.Trouble(); err != nil {
+			return err
 		}
 		if damage := h.damage.Load(); damage != nil && h.stalled.Load() {
 			return *damage

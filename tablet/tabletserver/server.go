@@ -51,7 +51,9 @@ type Server struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	closed  sync.Once
+	// intake keeps a worker from starting once the server has stopped.
+	intake sync.Mutex
+	closed sync.Once
 
 	dataLog, metadataLog *log
 	tablets              tabletMap
@@ -129,7 +131,9 @@ func (s *Server) MemtableBytes() int64 { return s.host.Memory.Load() }
 // to call twice.
 func (s *Server) Close() {
 	s.closed.Do(func() {
+		s.intake.Lock()
 		s.stop()
+		s.intake.Unlock()
 		s.workers.Wait()
 		for _, h := range s.tablets.close() {
 			h.Close()
@@ -142,7 +146,10 @@ func (s *Server) Close() {
 	})
 }
 
-var errNoTable = api.Errorf(api.NoTable, "the table has been deleted")
+var (
+	errNoTable = api.Errorf(api.NoTable, "the table has been deleted")
+	errStopped = api.Errorf(api.Unavailable, "the tablet server has stopped")
+)
 
 // anySchema finds a table's schema, whatever its state.
 func (s *Server) anySchema(ctx context.Context, table cell.TableID) (*catalog.Table, error) {
