@@ -10,30 +10,37 @@ import (
 // a mistake in the test, and panics.
 
 // Files lists the path of every file, in order.
-func (d *Disk) Files() []string {
+func (d *Disk) Files() (paths []string) {
+	d.eachFile(func(path string, _ *node) { paths = append(paths, path) })
+	slices.Sort(paths)
+	return paths
+}
+
+// Contents copies every file at one moment, by path.
+func (d *Disk) Contents() map[string][]byte {
+	files := map[string][]byte{}
+	d.eachFile(func(path string, n *node) { files[path] = n.live.bytes() })
+	return files
+}
+
+func (d *Disk) eachFile(visit func(path string, n *node)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var paths []string
 	var walk func(path string, n *node)
 	walk = func(path string, n *node) {
 		if !n.isDir() {
-			paths = append(paths, path)
+			visit(path, n)
 		}
 		for name, child := range n.entries {
 			walk(filepath.Join(path, name), child)
 		}
 	}
 	walk(string(filepath.Separator), d.root)
-	slices.Sort(paths)
-	return paths
 }
 
 // ReadFile returns a copy of a file's bytes.
 func (d *Disk) ReadFile(path string) (data []byte) {
-	d.withFile(path, func(n *node) {
-		data = make([]byte, n.live.size)
-		n.live.read(data, 0)
-	})
+	d.withFile(path, func(n *node) { data = n.live.bytes() })
 	return data
 }
 

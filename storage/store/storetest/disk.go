@@ -28,6 +28,7 @@ type Disk struct {
 	root        *node
 	calls       int
 	lastPowered int // the last call before the power goes
+	dark        chan struct{}
 	failing     int
 	failsLate   bool
 	full        bool
@@ -41,7 +42,12 @@ type Disk struct {
 var _ dirstore.FS = (*Disk)(nil)
 
 // NewDisk returns an empty disk.
-func NewDisk() *Disk { return &Disk{root: newDir(), lastPowered: math.MaxInt} }
+func NewDisk() *Disk {
+	return &Disk{root: newDir(), lastPowered: math.MaxInt, dark: make(chan struct{})}
+}
+
+// Dark is closed once a call has failed for want of power.
+func (d *Disk) Dark() <-chan struct{} { return d.dark }
 
 // CutPower makes every later call fail, and returns the disk as a restart finds
 // it: with all that was synced, and a random share of the unsynced sectors and
@@ -118,6 +124,11 @@ func (d *Disk) call(op, path string, effect func() error) error {
 	switch {
 	case d.calls > d.lastPowered:
 		err = ErrPowerCut
+		select {
+		case <-d.dark:
+		default:
+			close(d.dark)
+		}
 	case d.calls == d.failing:
 		if err = ErrInjected; d.failsLate {
 			_ = effect()

@@ -103,6 +103,12 @@ func (c *content) read(p []byte, offset int64) {
 	clear(p[copy(p, c.stored(span{offset, offset + int64(len(p))})):])
 }
 
+func (c *content) bytes() []byte {
+	data := make([]byte, c.size)
+	c.read(data, 0)
+	return data
+}
+
 func (c *content) copyFrom(source content, s span) {
 	clear(c.stored(s))
 	c.write(source.stored(s), s.from)
