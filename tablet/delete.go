@@ -10,23 +10,29 @@ import (
 	"github.com/tepuidb/tepui/tablet/gc"
 )
 
-// sparesOldest reports whether a tombstone can make old versions newest again.
-func sparesOldest(e edit) bool { return e.span.Min > 0 }
+// deletes is what the steps of one write have deleted in one scope.
+type deletes struct {
+	tombstones []edit
+	// collected reports that the scope's hidden cells are among them.
+	collected bool
+}
 
 // delete resolves a delete of any scope.
 func (w *writer) delete(m *api.Mutation, step int) error {
 	e := tombstoneFor(m, step)
 	w.edits = append(w.edits, e)
-	collected := false
+	// Only a delete that spares the oldest versions can make them newest again.
+	uncovers := e.span.Min > 0
 	if w.steps > 1 {
 		if w.deleted == nil {
-			w.deleted = map[cellKey][]edit{}
+			w.deleted = map[cellKey]deletes{}
 		}
 		key := cellKey{slot: e.column.Slot, qualifier: string(e.column.Qualifier)}
-		collected = slices.ContainsFunc(w.deleted[key], sparesOldest)
-		w.deleted[key] = append(w.deleted[key], e)
+		earlier := w.deleted[key]
+		w.deleted[key] = deletes{append(earlier.tombstones, e), earlier.collected || uncovers}
+		uncovers = uncovers && !earlier.collected
 	}
-	if err := w.noteDelete(m); err != nil || collected || !sparesOldest(e) {
+	if err := w.noteDelete(m); err != nil || !uncovers {
 		return err
 	}
 	if family := w.schema.FamilyByID(m.Family); family != nil && !gc.CountsVersions(family) {

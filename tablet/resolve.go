@@ -239,7 +239,7 @@ func (w *writer) deletedSince(e *edit, fresh bool) bool {
 	}
 	slot := e.column.Slot
 	for _, key := range []cellKey{{slot: run.RowSlot}, {slot: run.FamilySlot(slot.Family())}, {slot: slot, qualifier: string(e.column.Qualifier)}} {
-		for _, tombstone := range slices.Backward(w.deleted[key]) {
+		for _, tombstone := range slices.Backward(w.deleted[key].tombstones) {
 			if !fresh && tombstone.step < e.step {
 				break
 			}

@@ -14,19 +14,13 @@ import (
 	"github.com/tepuidb/tepui/tablet/metadata"
 )
 
-const (
-	defaultBlockBytes = 16 << 10
-	// zstd finds what repeats across a block, so its blocks hold many rows.
-	defaultZstdBlockBytes = 1 << 20
-)
-
 func fileOptions(g catalog.Group) sstable.Options {
-	options := sstable.Options{Compression: sstable.Snappy, BlockBytes: defaultBlockBytes, Bloom: sstable.RowBloom}
+	options := sstable.Options{Compression: sstable.Snappy, BlockBytes: sstable.BlockBytes, Bloom: sstable.RowBloom}
 	switch g.Compression {
 	case "none":
 		options.Compression = sstable.Uncompressed
 	case "zstd":
-		options.Compression, options.BlockBytes = sstable.Zstd, defaultZstdBlockBytes
+		options.Compression, options.BlockBytes = sstable.Zstd, sstable.ZstdBlockBytes
 	}
 	switch g.Bloom {
 	case "none":

@@ -43,7 +43,7 @@ type writer struct {
 	prompt bool
 	// latest and deleted let a mutation see those before it in the same write.
 	latest  map[cellKey]int
-	deleted map[cellKey][]edit
+	deleted map[cellKey]deletes
 
 	record  recordBuilder
 	scratch []byte

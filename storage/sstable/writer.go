@@ -12,6 +12,13 @@ import (
 	"github.com/tepuidb/tepui/storage/run"
 )
 
+// The usual sizes of a block.
+const (
+	BlockBytes = 16 << 10
+	// zstd finds what repeats across a block, so its blocks hold many rows.
+	ZstdBlockBytes = 1 << 20
+)
+
 // Options shape one SSTable.
 type Options struct {
 	Compression Compression

@@ -34,9 +34,6 @@ type Judge struct {
 // the rule in force also applies with no delay.
 func (j *Judge) Family(f *catalog.Family, unit cell.Unit, now cell.Sequence, prompt bool) {
 	j.holds, j.unit = j.holds[:0], unit
-	if prompt && f.Rule() != nil {
-		j.holds = append(j.holds, hold{rule: f.Rule(), horizon: math.MaxInt64, micros: int64(now) / 1000})
-	}
 	for i := range f.Rules {
 		period, end := &f.Rules[i], now
 		if !period.Until.IsZero() {
@@ -45,6 +42,9 @@ func (j *Judge) Family(f *catalog.Family, unit cell.Unit, now cell.Sequence, pro
 		if horizon := end - cell.Sequence(period.Delay); horizon >= cell.SequenceAt(period.From) {
 			j.holds = append(j.holds, hold{rule: &period.Rule, horizon: horizon, micros: int64(horizon) / 1000})
 		}
+	}
+	if prompt && f.Rule() != nil {
+		j.holds = append(j.holds, hold{rule: f.Rule(), horizon: math.MaxInt64, micros: int64(now) / 1000})
 	}
 }
 
@@ -57,14 +57,21 @@ func (j *Judge) Column() {
 
 // Hidden must be shown every live cell of the column, newest first.
 func (j *Judge) Hidden(e *run.Entry) bool {
-	hidden := false
+	// The holds go from oldest to newest, and what one hides is no version to the next.
+	since := e.Since
 	for i := range j.holds {
-		if h := &j.holds[i]; e.Since <= h.horizon {
-			h.rank++
-			hidden = hidden || e.Sequence <= h.horizon && h.eligible(h.rule, j.unit.ToMicros(e.Timestamp))
+		h := &j.holds[i]
+		if since > h.horizon {
+			continue
+		}
+		if h.rank++; h.eligible(h.rule, j.unit.ToMicros(e.Timestamp)) {
+			if e.Sequence <= h.horizon {
+				return true
+			}
+			since = e.Sequence // it hid only the cell that this one replaced
 		}
 	}
-	return hidden
+	return false
 }
 
 func (h *hold) eligible(rule *catalog.Rule, micros int64) bool {

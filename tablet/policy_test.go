@@ -1,0 +1,38 @@
+package tablet
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tepuidb/tepui/tablet/metadata"
+)
+
+func TestThePolicyBoundsFilesAndRewrites(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for name, flush := range map[string]func(i int) int64{
+		"equal":     func(int) int64 { return 1000 },
+		"uneven":    func(int) int64 { return 1 + random.Int64N(1<<random.IntN(14)) },
+		"shrinking": func(i int) int64 { return 1 + 1<<20>>(i/4) },
+	} {
+		var files []metadata.File
+		var flushed, rewritten int64
+		for i := range 256 {
+			files = append(files, metadata.File{Bytes: flush(i)})
+			flushed += files[len(files)-1].Bytes
+			for from, to := pickFiles(files); from < to; from, to = pickFiles(files) {
+				var merged metadata.File
+				for _, f := range files[from:to] {
+					merged.Bytes += f.Bytes
+				}
+				files, rewritten = slices.Replace(files, from, to, merged), rewritten+merged.Bytes
+			}
+			if len(files) > maxFiles {
+				t.Fatalf("%s: %d files after flush %d", name, len(files), i)
+			}
+		}
+		if rewritten > 6*flushed {
+			t.Errorf("%s: 256 flushes were rewritten %.1f times", name, float64(rewritten)/float64(flushed))
+		}
+	}
+}
