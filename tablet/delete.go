@@ -3,6 +3,7 @@ package tablet
 import (
 	"slices"
 
+	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/storage/run"
 	"github.com/tepuidb/tepui/storage/sstable"
@@ -10,40 +11,56 @@ import (
 	"github.com/tepuidb/tepui/tablet/gc"
 )
 
-// deletes is what the steps of one write have deleted in one scope.
-type deletes struct {
-	tombstones []edit
-	// collected reports that the scope's hidden cells are among them.
-	collected bool
-}
-
 // delete resolves a delete of any scope.
-func (w *writer) delete(m *api.Mutation, step int) error {
+func (w *writer) delete(m *api.Mutation, family *catalog.Family, step int) error {
 	e := tombstoneFor(m, step)
 	w.edits = append(w.edits, e)
-	// Only a delete that spares the oldest versions can make them newest again.
-	uncovers := e.span.Min > 0
 	if w.steps > 1 {
 		if w.deleted == nil {
-			w.deleted = map[cellKey]deletes{}
+			w.deleted = map[cellKey][]edit{}
 		}
 		key := cellKey{slot: e.column.Slot, qualifier: string(e.column.Qualifier)}
-		earlier := w.deleted[key]
-		w.deleted[key] = deletes{append(earlier.tombstones, e), earlier.collected || uncovers}
-		uncovers = uncovers && !earlier.collected
+		w.deleted[key] = append(w.deleted[key], e)
 	}
-	if err := w.noteDelete(m); err != nil || !uncovers {
+	// Only a delete that spares the oldest versions can make them newest again.
+	if err := w.noteDelete(m); err != nil || e.span.Min <= 0 || family != nil && !gc.CountsVersions(family) {
 		return err
-	}
-	if family := w.schema.FamilyByID(m.Family); family != nil && !gc.CountsVersions(family) {
-		return nil
 	}
 	// A hidden cell never comes back, so it goes with the versions that hid it.
 	return w.collect(m)
 }
 
+// clearWay deletes a column's hidden cells before a cell is written to it, if a
+// replaced rule may be hiding some. A cell that took the place of one of those
+// would count as a version from when that one was written.
+func (w *writer) clearWay(m *api.Mutation, family *catalog.Family) error {
+	if len(family.Rules) == 0 {
+		return nil
+	}
+	// A major compaction removes them, unless a feed has to show that.
+	var removed cell.Sequence
+	if v := w.tablet.current.Load(); v != nil && w.schema.FeedRetention == 0 {
+		removed = v.descriptor.Compacted
+	}
+	if !gc.ReplacedSince(family, removed) {
+		return nil
+	}
+	return w.collect(&api.Mutation{Op: api.DeleteColumn, Family: m.Family, Qualifier: m.Qualifier})
+}
+
 // collect deletes the hidden cells in the scope of a delete.
 func (w *writer) collect(scope *api.Mutation) error {
+	if w.steps > 1 {
+		column := tombstoneFor(scope, 0).column
+		key := cellKey{slot: column.Slot, qualifier: string(column.Qualifier)}
+		if w.collected[key] {
+			return nil
+		}
+		if w.collected == nil {
+			w.collected = map[cellKey]bool{}
+		}
+		w.collected[key] = true
+	}
 	return w.walk(scope, func(v *view) bool {
 		w.garbage = v.garbage(w.garbage)
 		return true

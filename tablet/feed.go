@@ -38,7 +38,8 @@ func (w *writer) publish(base, last cell.Sequence) {
 func (t *Tablet) Changes(ctx context.Context, schema *catalog.Table, req *api.ChangesRequest) (*api.ChangesResult, error) {
 	t.observe(schema)
 	result, changed, err := t.readFeed(ctx, schema, req)
-	if err != nil || len(result.Changes) > 0 || req.Wait <= 0 {
+	// A caller that has yet to learn of a split must go on to watch the other half.
+	if err != nil || len(result.Changes) > 0 || req.Wait <= 0 || !t.rows.Covers(req.Range) {
 		return result, err
 	}
 	timer := time.NewTimer(req.Wait)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/tablet/gc"
 	"github.com/tepuidb/tepui/tablet/metadata"
 )
 
@@ -51,7 +52,12 @@ func Plan(d *metadata.Descriptor, schema *catalog.Table, now cell.Sequence, majo
 	dropsDue := len(d.Drops) > maxDrops || slices.ContainsFunc(d.Drops, func(drop metadata.Drop) bool {
 		return now-drop.Sequence > cell.Sequence(maxDropAge)
 	})
-	if best.Urgency == 0 && (dropsDue || misplaced(d, schema) || files > 0 && now-d.Compacted > cell.Sequence(majorInterval)) {
+	// Writes are slower until what a replaced rule hid is gone.
+	rulesDue := schema.FeedRetention == 0 && slices.ContainsFunc(schema.Families, func(f catalog.Family) bool {
+		return gc.ReplacedSince(&f, d.Compacted) && !gc.ReplacedSince(&f, now)
+	})
+	periodDue := files > 0 && now-d.Compacted > cell.Sequence(majorInterval)
+	if best.Urgency == 0 && (dropsDue || rulesDue || periodDue || misplaced(d, schema)) {
 		return Job{Urgency: 1, major: true}
 	}
 	return best

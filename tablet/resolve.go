@@ -43,9 +43,10 @@ func (w *writer) resolve(mutations []api.Mutation, result *api.WriteResult) erro
 		var err error
 		switch m.Op {
 		case api.DeleteColumn, api.DeleteFamily, api.DeleteRow:
-			err = w.delete(m, step)
+			err = w.delete(m, family, step)
 		case api.SetCell, api.Increment, api.Append, api.Merge:
-			switch {
+			switch err = w.clearWay(m, family); {
+			case err != nil:
 			case (m.Op == api.Merge) != (family.Aggregate != catalog.Plain):
 				err = errFamilyType
 			case m.Op == api.Merge:
@@ -239,7 +240,7 @@ func (w *writer) deletedSince(e *edit, fresh bool) bool {
 	}
 	slot := e.column.Slot
 	for _, key := range []cellKey{{slot: run.RowSlot}, {slot: run.FamilySlot(slot.Family())}, {slot: slot, qualifier: string(e.column.Qualifier)}} {
-		for _, tombstone := range slices.Backward(w.deleted[key].tombstones) {
+		for _, tombstone := range slices.Backward(w.deleted[key]) {
 			if !fresh && tombstone.step < e.step {
 				break
 			}

@@ -43,7 +43,9 @@ type writer struct {
 	prompt bool
 	// latest and deleted let a mutation see those before it in the same write.
 	latest  map[cellKey]int
-	deleted map[cellKey]deletes
+	deleted map[cellKey][]edit
+	// collected is the scopes whose hidden cells are in garbage.
+	collected map[cellKey]bool
 
 	record  recordBuilder
 	scratch []byte

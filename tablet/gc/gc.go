@@ -58,17 +58,11 @@ func (j *Judge) Column() {
 // Hidden must be shown every live cell of the column, newest first.
 func (j *Judge) Hidden(e *run.Entry) bool {
 	// The holds go from oldest to newest, and what one hides is no version to the next.
-	since := e.Since
 	for i := range j.holds {
-		h := &j.holds[i]
-		if since > h.horizon {
-			continue
-		}
-		if h.rank++; h.eligible(h.rule, j.unit.ToMicros(e.Timestamp)) {
-			if e.Sequence <= h.horizon {
+		if h := &j.holds[i]; e.Since <= h.horizon {
+			if h.rank++; e.Sequence <= h.horizon && h.eligible(h.rule, j.unit.ToMicros(e.Timestamp)) {
 				return true
 			}
-			since = e.Sequence // it hid only the cell that this one replaced
 		}
 	}
 	return false
@@ -103,4 +97,14 @@ func CountsVersions(f *catalog.Family) bool {
 func countsVersions(rule catalog.Rule) bool {
 	return rule.MaxVersions > 0 || slices.ContainsFunc(rule.Union, countsVersions) ||
 		slices.ContainsFunc(rule.Intersection, countsVersions)
+}
+
+// ReplacedSince reports whether a rule of the family ended after a moment.
+func ReplacedSince(f *catalog.Family, moment cell.Sequence) bool {
+	for i := range f.Rules {
+		if until := &f.Rules[i].Until; !until.IsZero() && cell.SequenceAt(*until) > moment {
+			return true
+		}
+	}
+	return false
 }
