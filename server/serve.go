@@ -56,7 +56,7 @@ func (n *Node) serve() {
 	n.sql = sql.New(sql.Config{Catalog: n.catalog, Tables: n.tables, Data: n.client, Now: c.Now, MemoryBytes: c.budget().queries, Log: c.Log})
 	n.admin = admin.New(admin.Config{Catalog: n.catalog, Tables: n.tables, Data: n.client, Now: c.Now, Durable: c.durable(), Log: c.Log, Views: n.sql})
 	n.health = health.NewServer()
-	dataapi.Register(n.grpc, dataapi.Config{Catalog: n.catalog, Data: n.data, Now: c.Now, Log: c.Log, SQL: n.sql})
+	dataapi.Register(intakeRegistrar{n.grpc, newIntake(c.budget().requests)}, dataapi.Config{Catalog: n.catalog, Data: n.data, Now: c.Now, Log: c.Log, SQL: n.sql})
 	n.admin.Register(n.grpc)
 	for name := range n.grpc.GetServiceInfo() {
 		n.health.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)
