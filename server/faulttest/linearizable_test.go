@@ -1,0 +1,139 @@
+//go:build linux
+
+package faulttest
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tepuidb/tepui/internal/proctest"
+)
+
+var allVerbs = []verb{get, get, set, add, add, swap}
+
+// startClients starts two clients on each node, which soon give up on a call, and
+// two patient ones on the gateway, whose calls it times.
+func startClients(clients *crew, r *recorder, verbs []verb) *stopwatch {
+	const pause = 40 * time.Millisecond
+	c, stalls := r.cluster, new(stopwatch)
+	for id := range 2 * len(c.nodes) {
+		clients.repeat(pause, func(d dice) {
+			// One that waited out every fault would never try a cut-off node's own tablets.
+			timeout := pick(d, []time.Duration{100, 100, 300, 2500}[:3+id%2]) * time.Millisecond
+			r.call(d, id, c.nodes[id/2].conn, pick(d, verbs), timeout)
+		})
+	}
+	for id := range 2 {
+		clients.repeat(pause, func(d dice) {
+			defer stalls.record(time.Now())
+			r.call(d, 2*len(c.nodes)+id, c.gateway, pick(d, verbs), patience)
+		})
+	}
+	return stalls
+}
+
+func TestRowsAreLinearizable(t *testing.T) {
+	t.Parallel()
+	done := newTally()
+	// The clusters mostly wait, so they are not left to the limit on parallel tests.
+	var clusters sync.WaitGroup
+	for i := range *clusterCount {
+		clusters.Go(func() {
+			t.Run(fmt.Sprint("cluster", i), func(t *testing.T) {
+				checkRows(startCluster(t, "--split-size", "32KiB"), newDice(i), (*faultCount+*clusterCount-1) / *clusterCount, done)
+			})
+		})
+	}
+	clusters.Wait()
+	done.log(t)
+}
+
+func checkRows(c *cluster, d dice, faults int, done *tally) {
+	c.createTable(nil)
+	r, background := newRecorder(c), newCrew(c, d)
+	stalls := startClients(background, r, allVerbs)
+	background.repeat(150*time.Millisecond, func(d dice) { c.reshape(d, done, table) })
+	background.repeat(300*time.Millisecond, func(d dice) { c.changeSchema(d, done) })
+	kinds := []fault{kill, restart, freeze, briefFreeze, partition, briefPartition, oneWay, secondKill, blackout}
+	c.torment(d, faults, kinds, func(f fault, victim role) {
+		c.readAll()
+		done.add("faults", 1)
+		done.add("faults of "+victim.name, 1)
+		done.time("longest call through the gateway in a "+f.name, stalls.lap())
+	})
+	done.await(c, "splits", "merges", "moves", "schema changes")
+	background.stop()
+	for _, h := range r.check(done) {
+		r.report(h)
+	}
+}
+
+// patch replaces the one occurrence of some text in a source file.
+type patch struct{ file, old, new string }
+
+var (
+	endlessLeases = patch{"coord/client.go", "e.sinceEpoch.Load() > int64(time.Since(epoch))", "e.sinceEpoch.Load() > 0"}
+	ignoredSeals  = patch{"storage/store/dirstore/logdir.go", "exists(d.fs, d.sealMark)", `exists(d.fs, d.sealMark+"-never")`}
+)
+
+func buildPatched(t *testing.T, name string, patches []patch) string {
+	root, err := filepath.Abs("../..")
+	must(t, err)
+	dir, replaced := t.TempDir(), map[string]string{}
+	for _, p := range patches {
+		path := filepath.Join(root, p.file)
+		source, err := os.ReadFile(path)
+		if must(t, err); strings.Count(string(source), p.old) != 1 {
+			t.Fatalf("the patch no longer applies: %s must have %q once", p.file, p.old)
+		}
+		replaced[path] = filepath.Join(dir, filepath.Base(path))
+		must(t, os.WriteFile(replaced[path], []byte(strings.Replace(string(source), p.old, p.new, 1)), 0o600))
+	}
+	overlay, err := json.Marshal(struct{ Replace map[string]string }{replaced})
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
+	program, err := proctest.Build(root, "unsafe-"+name, "build", "-overlay", filepath.Join(dir, "overlay.json"), "./cmd/tepui")
+	must(t, err)
+	return program
+}
+
+// Without leases a cut-off node serves stale reads. Without seals as well it
+// acknowledges writes that are lost, which shows even if nobody reads from it.
+func TestTheCheckCatchesABuildWithoutFencing(t *testing.T) {
+	t.Parallel()
+	for name, build := range map[string]struct {
+		patches []patch
+		verbs   []verb
+	}{
+		"leases": {[]patch{endlessLeases}, allVerbs},
+		"seals":  {[]patch{endlessLeases, ignoredSeals}, []verb{set, add}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, d := startClusterOf(t, buildPatched(t, name, build.patches)), newDice(0)
+			c.createTable(nil)
+			r := newRecorder(c)
+			longPartition := fault{"long partition", lasting(isolateNode, func(c *cluster, _ dice, victim *node) {
+				c.awaitExpiry(victim)
+				time.Sleep(1500 * time.Millisecond)
+			})}
+			const tries = 30
+			for i := range tries {
+				clients := newCrew(t, d)
+				startClients(clients, r, build.verbs)
+				c.inflict(d, longPartition, roles[i%len(roles)])
+				clients.stop()
+				if illegal := r.check(newTally()); len(illegal) > 0 {
+					t.Logf("caught in %d rows after %d partitions", len(illegal), i+1)
+					return
+				}
+			}
+			t.Errorf("not caught in %d partitions", tries)
+		})
+	}
+}
