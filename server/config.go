@@ -121,6 +121,6 @@ type budget struct{ memtables, cache, requests, queries int64 }
 func (c Config) budget() budget {
 	// More unflushed data than this would slow recovery more than it speeds writes.
 	const maxMemtableBytes = 192 << 20
-	memtables := min(c.MemoryBytes/100*35, maxMemtableBytes)
-	return budget{memtables: memtables, cache: c.MemoryBytes/100*55 - memtables, requests: c.MemoryBytes / 10, queries: c.MemoryBytes / 8}
+	memtables := min(c.MemoryBytes/100*40, maxMemtableBytes)
+	return budget{memtables: memtables, cache: c.MemoryBytes/100*60 - memtables, requests: c.MemoryBytes / 10, queries: c.MemoryBytes / 8}
 }

@@ -39,7 +39,7 @@ func (it *Iterator) SeekBefore(key []byte) []byte {
 	}
 	n := &it.m.head
 	for level := maxHeight - 1; level >= 0; level-- {
-		for next := n.next[level].Load(); next != nil; next = n.next[level].Load() {
+		for next := n.next(level).Load(); next != nil; next = n.next(level).Load() {
 			n = next
 		}
 	}
@@ -47,7 +47,7 @@ func (it *Iterator) SeekBefore(key []byte) []byte {
 }
 
 // Next implements run.Rows.
-func (it *Iterator) Next() []byte { return it.move(it.at.next[0].Load()) }
+func (it *Iterator) Next() []byte { return it.move(it.at.low[0].Load()) }
 
 // Previous implements run.Rows.
 func (it *Iterator) Previous() []byte { return it.move(it.at.previous.Load()) }

@@ -8,6 +8,7 @@ package memtable
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -18,13 +19,45 @@ import (
 	"github.com/tepuidb/tepui/storage/run"
 )
 
-const maxHeight = 12
+const (
+	maxHeight = 12
+	lowLevels = 3
+)
 
+// node is a row. A search is bound by cache misses, so what it looks at comes
+// first, in one line: the start of the key, and the links of the low levels.
 type node struct {
+	start    keyStart
+	low      [lowLevels]atomic.Pointer[node]
+	high     *[maxHeight - lowLevels]atomic.Pointer[node]
 	key      []byte
 	runs     atomic.Pointer[link]
 	previous atomic.Pointer[node]
-	next     []atomic.Pointer[node]
+}
+
+func (n *node) next(level int) *atomic.Pointer[node] {
+	if level < lowLevels {
+		return &n.low[level]
+	}
+	return &n.high[level-lowLevels]
+}
+
+// keyStart is the first bytes of a key, padded with zeros, as numbers.
+type keyStart [3]uint64
+
+func startOf(key []byte) keyStart {
+	var padded [24]byte
+	copy(padded[:], key)
+	return keyStart{binary.BigEndian.Uint64(padded[:]), binary.BigEndian.Uint64(padded[8:]), binary.BigEndian.Uint64(padded[16:])}
+}
+
+func (n *node) before(start *keyStart, key []byte) bool {
+	for i := range start {
+		if n.start[i] != start[i] {
+			return n.start[i] < start[i]
+		}
+	}
+	return bytes.Compare(n.key, key) < 0
 }
 
 // Memtable is made by New.
@@ -33,18 +66,17 @@ type Memtable struct {
 	bytes atomic.Int64
 
 	// The rest is the writer's alone.
-	last   [maxHeight]*node // the last node of each level, for writes in key order
-	data   slab[byte]
-	nodes  slab[node]
-	towers slab[atomic.Pointer[node]]
-	links  slab[link]
-	walker run.Walker
+	last       [maxHeight]*node // the last node of each level, for writes in key order
+	keys, data slab[byte]
+	nodes      slab[node]
+	links      slab[link]
+	walker     run.Walker
 }
 
 // New makes an empty memtable.
 func New() *Memtable {
 	m := new(Memtable)
-	m.head.next = make([]atomic.Pointer[node], maxHeight)
+	m.head.high = new([maxHeight - lowLevels]atomic.Pointer[node])
 	for level := range m.last {
 		m.last[level] = &m.head
 	}
@@ -68,11 +100,12 @@ func (m *Memtable) Add(key, entries []byte, commit *commitlog.Commit) int64 {
 	if n == nil {
 		l := &m.links.take(1)[0]
 		l.commit = commit
-		l.set(m.copy(entries))
-		n = m.newNode(key)
+		l.set(keep(&m.data, entries))
+		n = &m.nodes.take(1)[0]
+		n.key, n.start = keep(&m.keys, key), startOf(key)
 		n.runs.Store(l)
 		m.insert(n, &before)
-		grown += len(key) + int(unsafe.Sizeof(node{})) + 8*len(n.next)
+		grown += len(key) + int(unsafe.Sizeof(node{}))
 	} else {
 		// A later run is soon merged away, so it must not pin a slab.
 		l := &link{commit: commit, loose: true}
@@ -83,25 +116,22 @@ func (m *Memtable) Add(key, entries []byte, commit *commitlog.Commit) int64 {
 	return int64(grown)
 }
 
-func (m *Memtable) copy(b []byte) []byte {
-	kept := m.data.take(len(b))
+func keep(s *slab[byte], b []byte) []byte {
+	kept := s.take(len(b))
 	copy(kept, b)
 	return kept
 }
 
-func (m *Memtable) newNode(key []byte) *node {
-	n := &m.nodes.take(1)[0]
-	n.key = m.copy(key)
-	n.next = m.towers.take(min(1+bits.TrailingZeros32(rand.Uint32())/2, maxHeight))
-	return n
-}
-
 func (m *Memtable) insert(n *node, before *[maxHeight]*node) {
+	height := min(1+bits.TrailingZeros32(rand.Uint32())/2, maxHeight)
+	if height > lowLevels {
+		n.high = new([maxHeight - lowLevels]atomic.Pointer[node])
+	}
 	n.previous.Store(before[0])
-	for level := range n.next {
-		after := before[level].next[level].Load()
-		n.next[level].Store(after)
-		before[level].next[level].Store(n)
+	for level := range height {
+		after := before[level].next(level).Load()
+		n.next(level).Store(after)
+		before[level].next(level).Store(n)
 		if after == nil {
 			m.last[level] = n
 		} else if level == 0 {
@@ -113,12 +143,12 @@ func (m *Memtable) insert(n *node, before *[maxHeight]*node) {
 // seek returns the first node at or after key, or nil, and notes the node
 // before it on each level.
 func (m *Memtable) seek(key []byte, before *[maxHeight]*node) *node {
-	n := &m.head
+	n, start := &m.head, startOf(key)
 	var bound *node // known not to be before key
 	for level := maxHeight - 1; level >= 0; level-- {
-		next := n.next[level].Load()
-		for next != nil && next != bound && bytes.Compare(next.key, key) < 0 {
-			n, next = next, next.next[level].Load()
+		next := n.next(level).Load()
+		for next != nil && next != bound && next.before(&start, key) {
+			n, next = next, next.next(level).Load()
 		}
 		before[level], bound = n, next
 	}
