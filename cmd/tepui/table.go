@@ -50,8 +50,8 @@ func keyCommand(name, moreOperands, summary, about string, do func(context.Conte
 	return command{name, summary, func(ctx context.Context, args []string) error {
 		f := newOperatorFlags("table "+name, "TABLE KEY"+moreOperands, about+"\n"+aboutTable+"\n"+aboutKey)
 		return f.call(ctx, args, func(ctx context.Context, client *control.Client, operands []string) error {
-			var key control.Key
-			if err := key.UnmarshalText([]byte(operands[1])); err != nil {
+			key, err := control.ParseKey(operands[1])
+			if err != nil {
 				return usageError{err}
 			}
 			return do(ctx, client, operands, key)

@@ -28,21 +28,25 @@ func (k Key) String() string {
 func (k Key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (k *Key) UnmarshalText(text []byte) error {
+func (k *Key) UnmarshalText(text []byte) (err error) {
+	*k, err = ParseKey(string(text))
+	return err
+}
+
+// ParseKey reads the text form of a key.
+func ParseKey(text string) (Key, error) {
 	var key Key
 	for i := 0; i < len(text); {
-		var decoded [1]byte
 		rest := text[i:]
 		if rest[0] != '\\' {
 			key, i = append(key, rest[0]), i+1
 		} else if len(rest) >= 2 && rest[1] == '\\' {
 			key, i = append(key, '\\'), i+2
-		} else if n, _ := hex.Decode(decoded[:], rest[min(2, len(rest)):min(4, len(rest))]); n == 1 && rest[1] == 'x' {
+		} else if decoded, _ := hex.DecodeString(rest[min(2, len(rest)):min(4, len(rest))]); len(decoded) == 1 && rest[1] == 'x' {
 			key, i = append(key, decoded[0]), i+4
 		} else {
-			return fmt.Errorf(`the backslash at byte %d of the key starts neither \\ nor \xNN`, i+1)
+			return nil, fmt.Errorf(`the backslash at byte %d of the key starts neither \\ nor \xNN`, i+1)
 		}
 	}
-	*k = key
-	return nil
+	return key, nil
 }

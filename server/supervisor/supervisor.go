@@ -126,8 +126,16 @@ func (s *Supervisor) arguments(i int) []string {
 	args := []string{"serve", "--address", addresses[i], "--data-dir", datadir.Node(dir, i), "--store", datadir.Store(dir, "")}
 	if i > 0 {
 		args = append(args, "--join", addresses[0])
+	} else if len(addresses) > 1 && !used(datadir.Node(dir, 0)) && used(datadir.Node(dir, 1)) {
+		// The founder's directory has been deleted, so it comes back as a new node.
+		args = append(args, "--join", addresses[1])
 	}
 	return append(args, s.config.Flags...)
+}
+
+func used(dir string) bool {
+	id, err := datadir.ReadIdentity(dir)
+	return id != nil || err != nil
 }
 
 // Addresses are where the nodes listen.
