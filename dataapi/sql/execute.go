@@ -14,7 +14,7 @@ import (
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 )
 
-// ExecuteQuery implements the RPC.
+// ExecuteQuery implements the RPC, on a server whose codec is rpc.Codec.
 func (s *Service) ExecuteQuery(req *pb.ExecuteQueryRequest, stream pb.Bigtable_ExecuteQueryServer) error {
 	ctx := stream.Context()
 	snapshot, err := s.snapshot(ctx, req.InstanceName, req.AppProfileId)
@@ -25,9 +25,8 @@ func (s *Service) ExecuteQuery(req *pb.ExecuteQueryRequest, stream pb.Bigtable_E
 	if err != nil {
 		return err
 	}
-	if p.incomplete {
-		return status.Errorf(codes.FailedPrecondition,
-			"Materialized view %s is still being filled; the hint @{allow_incomplete_view=true} reads what it has", p.Scan.Name)
+	if p.refusal != nil {
+		return p.refusal
 	}
 	args, err := arguments(p.Params, req)
 	if err != nil {
@@ -39,7 +38,7 @@ func (s *Service) ExecuteQuery(req *pb.ExecuteQueryRequest, stream pb.Bigtable_E
 			return err
 		}
 		if token.position == nil {
-			return send(stream, &pb.PartialResultSet{ResumeToken: req.ResumeToken})
+			return stream.SendMsg(&partialResult{token: req.ResumeToken})
 		}
 	}
 	args.Now = token.now

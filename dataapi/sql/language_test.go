@@ -3,9 +3,11 @@ package sql
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -169,31 +171,76 @@ func TestOversizedQueriesAreRefused(t *testing.T) {
 	}
 }
 
-// FuzzQuery checks that any text gets an answer or a clear refusal.
-func FuzzQuery(f *testing.F) {
-	for _, line := range scriptLines(f) {
-		if !strings.Contains(line.want, "ResourceExhausted") {
-			f.Add(line.query)
+// seeds are queries to start mutating from.
+func seeds(t testing.TB) []string {
+	queries := []string{
+		"SELECT org, p['a'][0].value FROM t(with_history => TRUE, latest_n => 2) AS x WHERE org LIKE 'a%' AND seq > 1 ORDER BY org, seq",
+		"SELECT _key, _timestamp, SUM(n['a']) AS `x.y` FROM UNPACK(SELECT _key, n FROM t(with_history => TRUE)) GROUP BY 1, 2",
+		"SELECT a, _key AS k, p FROM v @{allow_incomplete_view=true}, UNNEST(MAP_ENTRIES(p)) ORDER BY a, k",
+		"SELECT p['a'] AS a, _key, n FROM t WHERE _key IN ('a', NULL) OR seq BETWEEN 1 AND 2 AND MAP_CONTAINS_KEY(p, 'b') ORDER BY 1, 2",
+	}
+	for _, line := range scriptLines(t) {
+		if !strings.Contains(line.want, "Exhausted") && !strings.Contains(line.want, "exceeds") {
+			queries = append(queries, line.query)
 		}
 	}
-	f.Add("SELECT org, p['a'][0].value FROM t(with_history => TRUE, latest_n => 2) AS x WHERE org LIKE 'a%' AND seq > 1 ORDER BY org, seq")
-	f.Add("SELECT _key, _timestamp, SUM(n['a']) AS `x.y` FROM UNPACK(SELECT _key, n FROM t(with_history => TRUE)) GROUP BY 1, 2")
-	f.Add("SELECT a, _key AS k, p FROM v @{allow_incomplete_view=true}, UNNEST(MAP_ENTRIES(p)) ORDER BY a, k")
-	schema := &plan.Schema{Relations: map[string]*plan.Relation{
-		"v": {Query: "SELECT _key, p, p['a'] AS a FROM t"},
-		"t": {
-			Unit: cell.Millis, Families: []plan.Family{{Name: "n", ID: 9, Integers: true}, {Name: "p", ID: 8}},
-			Key: &rowkey.Schema{Encoding: rowkey.OrderedCode, Fields: []rowkey.Field{{Name: "org", Kind: value.KindString}, {Name: "seq", Kind: value.KindInt64}}},
-		},
-	}}
-	f.Fuzz(func(t *testing.T, text string) {
-		_, err := evaluate(t.Context(), text, schema)
-		_, viewErr := plan.Analyze(plan.Request{Text: text, Use: plan.MaterializedView}, schema)
-		expected := []codes.Code{codes.OK, codes.InvalidArgument, codes.Unimplemented, codes.OutOfRange, codes.ResourceExhausted}
-		for _, err := range []error{err, viewErr} {
-			if !slices.Contains(expected, api.Status(err).Code()) {
-				t.Errorf("%q fails with %v", text, err)
+	return queries
+}
+
+var seedSchema = &plan.Schema{Relations: map[string]*plan.Relation{
+	"v": {Query: "SELECT _key, p, p['a'] AS a FROM t"},
+	"t": {
+		Unit: cell.Millis, Families: []plan.Family{{Name: "n", ID: 9, Integers: true}, {Name: "p", ID: 8}},
+		Key: &rowkey.Schema{Encoding: rowkey.OrderedCode, Fields: []rowkey.Field{{Name: "org", Kind: value.KindString}, {Name: "seq", Kind: value.KindInt64}}},
+	},
+}}
+
+// answerOrRefuse checks that any text gets an answer or a clear refusal.
+func answerOrRefuse(t *testing.T, text string) {
+	defer func() {
+		if r := recover(); r != nil {
+			t.Fatalf("%s\npanics: %v\n%s", text, r, debug.Stack())
+		}
+	}()
+	_, err := evaluate(t.Context(), text, seedSchema)
+	_, viewErr := plan.Analyze(plan.Request{Text: text, Use: plan.MaterializedView}, seedSchema)
+	expected := []codes.Code{codes.OK, codes.InvalidArgument, codes.Unimplemented, codes.OutOfRange, codes.ResourceExhausted}
+	for _, err := range []error{err, viewErr} {
+		if !slices.Contains(expected, api.Status(err).Code()) {
+			t.Errorf("%q fails with %v", text, err)
+		}
+	}
+}
+
+func FuzzQuery(f *testing.F) {
+	for _, query := range seeds(f) {
+		f.Add(query)
+	}
+	f.Fuzz(answerOrRefuse)
+}
+
+// Changing whole tokens gets past the parser far more often than changing bytes.
+func TestQueriesWithTokensSwapped(t *testing.T) {
+	token := regexp.MustCompile(`b?'(\\.|[^'])*'|-?[\w.]+|\|>|->|=>|[<>!]=|\S`)
+	var queries [][]string
+	var literals []string
+	for _, query := range seeds(t) {
+		queries = append(queries, token.FindAllString(query, -1))
+		literals = append(literals, regexp.MustCompile(`b?'[^']*'|-?\d[\d.e]*|NULL|\[[-\d, ]*\]`).FindAllString(query, -1)...)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		tokens, donor := slices.Clone(queries[random.IntN(len(queries))]), queries[random.IntN(len(queries))]
+		at, from := random.IntN(len(tokens)), random.IntN(len(donor))
+		if random.IntN(2) == 0 {
+			tokens = slices.Replace(tokens, at, min(at+random.IntN(3), len(tokens)), donor[from:min(from+random.IntN(4), len(donor))]...)
+		} else {
+			for i, text := range tokens {
+				if strings.ContainsAny(text[len(text)-1:], "'0123456789") && random.IntN(3) == 0 {
+					tokens[i] = literals[random.IntN(len(literals))]
+				}
 			}
 		}
-	})
+		answerOrRefuse(t, strings.Join(tokens, " "))
+	}
 }

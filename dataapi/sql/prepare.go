@@ -60,8 +60,8 @@ type boundPlan struct {
 	// snapshot is weak so that the cache keeps no old catalog alive.
 	snapshot weak.Pointer[catalog.Snapshot]
 	table    api.Table
-	// incomplete marks a materialized view that the query may not read yet.
-	incomplete bool
+	// refusal, if set, says why the source cannot be read for now.
+	refusal error
 }
 
 // snapshot checks the names that every request has.
@@ -135,9 +135,18 @@ func digest(q *plan.Query) uint64 {
 
 func bind(snapshot *catalog.Snapshot, instance string, encoded []byte, q *plan.Query) *boundPlan {
 	p := &boundPlan{Prepared: exec.Prepare(q), instance: instance, id: xxhash.Sum64(encoded), snapshot: weak.Make(snapshot)}
-	if scan := q.Scan; scan != nil {
-		p.table = api.Table{ID: scan.Table, Version: snapshot.TableByID(scan.Table).Version}
-		p.incomplete = scan.Layout != nil && !scan.AllowIncomplete && !resource.MaterializedViews.Get(snapshot, scan.Name).Filled
+	scan := q.Scan
+	if scan == nil {
+		return p
+	}
+	table := snapshot.TableByID(scan.Table)
+	p.table = api.Table{ID: table.ID, Version: table.Version}
+	switch {
+	case table.Disabled:
+		p.refusal = api.Errorf(api.Precondition, "Table %s is disabled", table.Name)
+	case scan.Layout != nil && !scan.AllowIncomplete && !resource.MaterializedViews.Get(snapshot, scan.Name).Filled:
+		p.refusal = api.Errorf(api.Precondition,
+			"Materialized view %s is still being filled; the hint @{allow_incomplete_view=true} reads what it has", scan.Name)
 	}
 	return p
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/server"
 )
 
@@ -180,4 +181,14 @@ func TestPreparedQuerySurvivesARestart(t *testing.T) {
 	f.skew.Add(-int64(time.Hour)) // however long the restart takes
 	f.open()
 	f.compare("after the restart", f.run(s), "kept")
+}
+
+func TestDisabledTableIsNotRead(t *testing.T) {
+	f := shop(t)
+	f.must(f.node.Catalog().Update(f.Context(), func(tx *catalog.Tx) error {
+		table := tx.Table(tableName("t")).Clone()
+		table.Disabled = true
+		return tx.PutTable(table)
+	}))
+	f.expect(`SELECT 1 FROM t`, nil, `! FailedPrecondition: Table `+tableName("t")+` is disabled`)
 }

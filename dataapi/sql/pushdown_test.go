@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/tepuidb/tepui/dataapi/sql"
+	"github.com/tepuidb/tepui/internal/rpc"
 	"github.com/tepuidb/tepui/server"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
@@ -42,7 +43,7 @@ func (s queryServer) ExecuteQuery(req *pb.ExecuteQueryRequest, stream pb.Bigtabl
 func (f *fixture) through(service *sql.Service) *fixture {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	f.must(err)
-	s, served := grpc.NewServer(), make(chan error)
+	s, served := grpc.NewServer(grpc.ForceServerCodecV2(rpc.Codec{})), make(chan error)
 	pb.RegisterBigtableServer(s, queryServer{service: service})
 	go func() { served <- s.Serve(listener) }()
 	conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))

@@ -5,9 +5,11 @@ import (
 	"sync"
 	"time"
 
-	pb "cloud.google.com/go/bigtable/apiv2/bigtablepb"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tepuidb/tepui/dataapi/sql/exec"
 	"github.com/tepuidb/tepui/dataapi/sql/plan"
@@ -67,7 +69,7 @@ var (
 
 // results is the exec.Sink that frames a result for the wire.
 type results struct {
-	stream  pb.Bigtable_ExecuteQueryServer
+	stream  grpc.ServerStream
 	outputs []plan.Output
 	token   resumeToken
 	batch   value.Rows
@@ -75,7 +77,7 @@ type results struct {
 	sentAt  time.Time
 }
 
-func newResults(stream pb.Bigtable_ExecuteQueryServer, outputs []plan.Output, token resumeToken) *results {
+func newResults(stream grpc.ServerStream, outputs []plan.Output, token resumeToken) *results {
 	r := resultPool.Get().(*results)
 	r.stream, r.outputs, r.token, r.sentAt = stream, outputs, token, time.Now()
 	return r
@@ -119,7 +121,7 @@ func (r *results) end() error {
 		}
 	}
 	r.token.position = nil
-	return send(r.stream, &pb.PartialResultSet{ResumeToken: r.token.encode()})
+	return r.stream.SendMsg(&partialResult{token: r.token.encode()})
 }
 
 func (r *results) sendBatch(token []byte) error {
@@ -131,27 +133,55 @@ func (r *results) sendBatch(token []byte) error {
 		checksum = crc32.Checksum(data, castagnoli())
 	}
 	r.batch.Data, r.sentAt = data[:0], time.Now()
-	for rest := data; ; {
-		piece := rest[:min(len(rest), messageBytes)]
-		message := &pb.PartialResultSet{Reset_: !r.started}
-		if len(rest) == len(data) {
-			message.EstimatedBatchSize = int32(len(data))
-		}
-		if len(piece) > 0 || token == nil {
-			message.PartialRows = &pb.PartialResultSet_ProtoRowsBatch{ProtoRowsBatch: &pb.ProtoRowsBatch{BatchData: piece}}
-		}
-		if r.started, rest = true, rest[len(piece):]; len(rest) == 0 {
-			if message.ResumeToken = token; len(data) > 0 {
-				message.BatchChecksum = &checksum
-			}
-			return send(r.stream, message)
-		}
-		if err := send(r.stream, message); err != nil {
+	message := &partialResult{hasData: len(data) > 0 || token == nil, size: len(data), reset: !r.started}
+	for r.started = true; len(data) > messageBytes; data = data[messageBytes:] {
+		message.data = data[:messageBytes]
+		if err := r.stream.SendMsg(message); err != nil {
 			return err
 		}
+		message = &partialResult{hasData: true}
 	}
+	message.data, message.checksum, message.token = data, checksum, token
+	return r.stream.SendMsg(message)
 }
 
-func send(stream pb.Bigtable_ExecuteQueryServer, results *pb.PartialResultSet) error {
-	return stream.Send(&pb.ExecuteQueryResponse{Response: &pb.ExecuteQueryResponse_Results{Results: results}})
+// partialResult is an ExecuteQueryResponse that holds a PartialResultSet. The
+// generated code takes longer to encode one than a lookup takes to run.
+type partialResult struct {
+	hasData, reset bool
+	data, token    []byte
+	size           int
+	checksum       uint32
+}
+
+// EncodeWire implements rpc.Encoder.
+func (m *partialResult) EncodeWire() (mem.BufferSlice, error) {
+	const results, batch, batchData, estimatedSize, resumeToken, batchChecksum, reset = 2, 3, 1, 4, 5, 6, 7
+	open := func(b []byte, field protowire.Number, size int) []byte {
+		return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.BytesType), uint64(size))
+	}
+	number := func(b []byte, field protowire.Number, n uint64) []byte {
+		if n == 0 {
+			return b
+		}
+		return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.VarintType), n)
+	}
+	// head is all of the PartialResultSet but the data, which comes last.
+	head := number(make([]byte, 0, 128), reset, protowire.EncodeBool(m.reset))
+	head = number(number(head, estimatedSize, uint64(m.size)), batchChecksum, uint64(m.checksum))
+	if m.token != nil {
+		head = append(open(head, resumeToken, len(m.token)), m.token...)
+	}
+	if m.hasData {
+		head = open(open(head, batch, 1+protowire.SizeBytes(len(m.data))), batchData, len(m.data))
+	}
+	size := len(head) + len(m.data)
+	fill := func(b []byte) []byte { return append(append(open(b, results, size), head...), m.data...) }
+	total := 1 + protowire.SizeBytes(size)
+	if mem.IsBelowBufferPoolingThreshold(total) {
+		return mem.BufferSlice{mem.SliceBuffer(fill(make([]byte, 0, total)))}, nil
+	}
+	buffer := mem.DefaultBufferPool().Get(total)
+	fill((*buffer)[:0])
+	return mem.BufferSlice{mem.NewBuffer(buffer, mem.DefaultBufferPool())}, nil
 }

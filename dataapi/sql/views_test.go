@@ -9,6 +9,8 @@ import (
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	pb "cloud.google.com/go/bigtable/apiv2/bigtablepb"
 
+	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/server"
 )
 
@@ -165,4 +167,17 @@ func TestViewFollowsGarbageCollectionAndDroppedRanges(t *testing.T) {
 	f.await(`SELECT n FROM cells`, `3`)
 	f.ok(f.tables.DropRowRange(f.Context(), parse[adminpb.DropRowRangeRequest](`name: %q row_key_prefix: "a"`, tableName("t"))))
 	f.await(`SELECT n FROM cells`, `1`)
+}
+
+func TestUnfilledViewNeedsTheHint(t *testing.T) {
+	f := shop(t)
+	const name = instance + "/materializedViews/keys"
+	f.must(f.createView("keys", `SELECT _key FROM t ORDER BY _key`))
+	f.must(f.node.Catalog().Update(f.Context(), func(tx *catalog.Tx) error {
+		view := *resource.MaterializedViews.Get(tx.Snapshot, name)
+		view.Filled = false
+		return resource.MaterializedViews.Put(tx, name, &view)
+	}))
+	f.expect(`SELECT COUNT(*) FROM keys`, nil, `! FailedPrecondition: Materialized view `+name+` is still being filled`)
+	f.expect(`SELECT COUNT(*) FROM keys @{allow_incomplete_view=true}`, nil, `4`)
 }

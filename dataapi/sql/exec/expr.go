@@ -76,21 +76,39 @@ func (c *compiler) exprs(exprs []*plan.Expr) (evals []eval, constants []*Value) 
 	return evals, constants
 }
 
-func (c *compiler) expr(e *plan.Expr) code {
+// given is the value of an expression that needs no evaluating.
+func (c *compiler) given(e *plan.Expr) (Value, bool) {
 	switch e.Op {
-	case plan.Literal:
-		return constantCode(e.Value)
 	case plan.Parameter:
-		return constantCode(c.args.Params[e.Name])
+		return c.args.Params[e.Name], true
 	case plan.Now:
-		return constantCode(value.Int(c.args.Now))
+		return value.Int(c.args.Now), true
 	case plan.ViewParameter:
 		v, ok := c.args.ViewParams[e.Name]
 		if !ok {
 			c.fail(api.Errorf(api.Invalid, "view_parameters does not contain key '%s'", e.Name))
 		}
+		return v, true
+	}
+	return e.Value, e.Op == plan.Literal
+}
+
+// known is the value of an expression, if it is constant and does not fail.
+func (c *compiler) known(e *plan.Expr) (Value, bool) {
+	v, ok := c.given(e)
+	if !ok && e.Constant() {
+		if folded := c.expr(e).constant; folded != nil {
+			return *folded, true
+		}
+	}
+	return v, ok
+}
+
+func (c *compiler) expr(e *plan.Expr) code {
+	if v, ok := c.given(e); ok {
 		return constantCode(v)
-	case plan.Column, plan.Variable:
+	}
+	if e.Op == plan.Column || e.Op == plan.Variable {
 		slot := e.Slot
 		return code{eval: func(f *frame) Value { return f.slots[slot] }}
 	}
@@ -111,10 +129,14 @@ func (c *compiler) expr(e *plan.Expr) code {
 }
 
 func (c *compiler) call(e *plan.Expr, args []eval, constants []*Value) eval {
-	if e.Calls(function.Subscript) && e.Args[0].Op == plan.Column && constants[1] != nil && !constants[1].IsNull() {
-		slot, key := e.Args[0].Slot, *constants[1]
-		if e.Type.Orderable() { // the commonest expression of all, which allocates nothing
-			return func(f *frame) Value { v, _ := f.slots[slot].Lookup(key); return v }
+	if len(args) == 2 && constants[1] != nil && !constants[1].IsNull() {
+		// The commonest expressions of all go without the array of arguments.
+		left, slot, right := args[0], e.Args[0].Slot, *constants[1]
+		switch {
+		case e.Calls(function.Subscript) && e.Args[0].Op == plan.Column && e.Type.Orderable():
+			return func(f *frame) Value { v, _ := f.slots[slot].Lookup(right); return v }
+		case e.Calls("="):
+			return func(f *frame) Value { return value.Equal(left(f), right) }
 		}
 	}
 	site := function.Site{Call: e.Call, Constants: constants}

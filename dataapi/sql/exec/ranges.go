@@ -116,16 +116,6 @@ func (r *ranger) comparison(operator string, subject *plan.Expr, others []*plan.
 	return boxes, true
 }
 
-// known is the value of an expression, if it is constant and does not fail.
-func (c *compiler) known(e *plan.Expr) (Value, bool) {
-	if e.Constant() {
-		if v := c.expr(e).constant; v != nil {
-			return *v, true
-		}
-	}
-	return value.Null(), false
-}
-
 // intervals hold the values of which an operator can be true.
 func intervals(operator string, values []Value) (set [][2]rowkey.Bound) {
 	at := rowkey.Bound{Value: values[0], Open: operator == "<" || operator == ">"}

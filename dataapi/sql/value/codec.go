@@ -119,17 +119,18 @@ func (r *Reader) Next() Value {
 	case text:
 		return Bytes(r.take(int(n)))
 	case list, pairs:
-		members := make([]Value, n)
-		for i := range members {
-			members[i] = r.Next()
+		var members []Value // grown, not sized, since a client may have forged n
+		for ; n > 0 && !r.failed; n-- {
+			members = append(members, r.Next())
 		}
 		v := List(members)
 		v.form = form
 		return v
 	case family:
-		shape, cells := Shape(r.take(1)[0]), make([]cell.Cell, n)
-		for i := range cells {
-			cells[i] = cell.Cell{Qualifier: r.Next().Bytes(), Timestamp: r.Next().Int(), Value: r.Next().Bytes()}
+		var cells []cell.Cell
+		shape := Shape(r.take(1)[0])
+		for ; n > 0 && !r.failed; n-- {
+			cells = append(cells, cell.Cell{Qualifier: r.Next().Bytes(), Timestamp: r.Next().Int(), Value: r.Next().Bytes()})
 		}
 		return Family(cells, shape)
 	}

@@ -62,7 +62,7 @@ func (s *Service) spawn(ctx context.Context, workers *sync.WaitGroup, view *reso
 
 // persist runs work again after each failure, until ctx ends.
 func (s *Service) persist(ctx context.Context, subject string, work func() error) {
-	const shortest, longest = 20 * time.Millisecond, 5 * time.Second
+	const shortest, longest = 10 * time.Millisecond, 2 * time.Second
 	for pause := shortest; ; pause = min(2*pause, longest) {
 		began := time.Now()
 		err := work()
