@@ -22,6 +22,8 @@ import (
 const (
 	callTimeout   = time.Second
 	retryInterval = 50 * time.Millisecond
+	// idleConns is how many connections are kept for each peer.
+	idleConns = 2
 )
 
 // Config is what a Transport needs from its member.
@@ -59,7 +61,7 @@ func New(config Config) *Transport {
 	s := newStream(config)
 	return &Transport{
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream: s, Logger: config.Log, Timeout: callTimeout, MaxPool: 2,
+			Stream: s, Logger: config.Log, Timeout: callTimeout, MaxPool: idleConns,
 			MaxRPCsInFlight: 1, // no pipeline, which would bypass AppendEntries
 		}),
 		stream:   s,
@@ -81,6 +83,27 @@ func (t *Transport) Progress(id raft.ServerID, term uint64) Progress {
 		return p
 	}
 	return Progress{}
+}
+
+// RequestPreVote implements raft.WithPreVote.
+func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	return pastIdleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, req, resp) })
+}
+
+// RequestVote implements raft.Transport.
+func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+	return pastIdleConns(func() error { return t.NetworkTransport.RequestVote(id, target, req, resp) })
+}
+
+// pastIdleConns repeats a call until it has had a new connection. Followers do
+// not talk to each other, so theirs may date from before a peer's restart, and
+// each dead one would cost a round of an election.
+func pastIdleConns(call func() error) error {
+	began, err := time.Now(), call()
+	for i := 0; i < idleConns && err != nil && time.Since(began) < callTimeout; i++ {
+		err = call()
+	}
+	return err
 }
 
 // AppendEntries implements raft.Transport. Raft backs off for up to ten seconds
