@@ -3,15 +3,18 @@
 package faulttest
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // network carries all traffic between nodes, through a loopback proxy in front
@@ -55,7 +58,7 @@ func (n *network) proxy(t testing.TB, callee *node) string {
 				_ = front.Close() // the node is down
 				continue
 			}
-			l := &link{network: n, callee: callee, front: front}
+			l := &link{t: t, network: n, callee: callee, front: front}
 			n.relays.Go(func() { l.relay(front, back) })
 			n.relays.Go(func() { l.relay(back, front) })
 		}
@@ -65,6 +68,7 @@ func (n *network) proxy(t testing.TB, callee *node) string {
 
 // link is one connection through a proxy.
 type link struct {
+	t       testing.TB
 	network *network
 	callee  *node
 	front   net.Conn
@@ -97,7 +101,10 @@ func (l *link) crosses(c *cut, toCallee bool) bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.judged != c {
-			l.judged, l.dialed = c, dialedBy(l.front, c.node.process.Load().PID())
+			dialed, err := dialedBy(l.front, c.node.process.Load().PID())
+			if l.judged, l.dialed = c, dialed; err != nil {
+				l.t.Errorf("find the caller of a connection: %v", err)
+			}
 		}
 		if !l.dialed {
 			return false
@@ -108,23 +115,74 @@ func (l *link) crosses(c *cut, toCallee bool) bool {
 }
 
 // dialedBy reports whether a process holds the far end of a loopback connection.
-func dialedBy(conn net.Conn, pid int) bool {
-	far, near := fmt.Sprintf(":%04X", conn.RemoteAddr().(*net.TCPAddr).Port), fmt.Sprintf(":%04X", conn.LocalAddr().(*net.TCPAddr).Port)
-	// The listing can skip a line while other sockets come and go.
-	for range 3 {
-		sockets, _ := os.ReadFile("/proc/net/tcp")
-		for line := range strings.Lines(string(sockets)) {
-			if !strings.Contains(line, far) {
-				continue
-			}
-			if f := strings.Fields(line); strings.HasSuffix(f[1], far) && strings.HasSuffix(f[2], near) {
-				descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-				return slices.ContainsFunc(descriptors, func(path string) bool {
-					target, _ := os.Readlink(path)
-					return target == "socket:["+f[9]+"]"
-				})
-			}
+func dialedBy(conn net.Conn, pid int) (bool, error) {
+	inode, err := socketInode(conn.RemoteAddr().(*net.TCPAddr), conn.LocalAddr().(*net.TCPAddr))
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	return slices.ContainsFunc(descriptors, func(path string) bool {
+		target, _ := os.Readlink(path)
+		return target == fmt.Sprintf("socket:[%d]", inode)
+	}), err
+}
+
+// socketInode is zero if the socket has been closed. It asks by sock_diag(7),
+// since listing /proc/net/tcp is slow enough to stall every proxy.
+func socketInode(from, to *net.TCPAddr) (uint32, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(fd)
+	type socketID struct {
+		Ports     [2][2]byte
+		IPs       [2][16]byte
+		Interface uint32
+		Cookie    uint64
+	}
+	request := struct {
+		unix.NlMsghdr
+		Family, Protocol, _, _ uint8
+		States                 uint32
+		ID                     socketID
+	}{Family: unix.AF_INET, Protocol: unix.IPPROTO_TCP, ID: socketID{Cookie: math.MaxUint64}}
+	request.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
+	for i, end := range []*net.TCPAddr{from, to} {
+		binary.BigEndian.PutUint16(request.ID.Ports[i][:], uint16(end.Port))
+		copy(request.ID.IPs[i][:], end.IP.To4())
+	}
+	encoded, _ := binary.Append(nil, binary.NativeEndian, request) // its size is fixed
+	if _, err := unix.Write(fd, encoded); err != nil {
+		return 0, err
+	}
+	encoded = make([]byte, 1024)
+	if _, err := unix.Read(fd, encoded); err != nil {
+		return 0, err
+	}
+	var reply struct {
+		unix.NlMsghdr
+		_     uint32
+		_     socketID
+		_     [4]uint32
+		Inode uint32
+	}
+	if _, err := binary.Decode(encoded, binary.NativeEndian, &reply); err != nil || reply.Type == unix.NLMSG_ERROR {
+		return 0, err
+	}
+	return reply.Inode, nil
+}
+
+func TestTheCallerOfAConnectionIsFound(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	caller, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer caller.Close()
+	conn, err := listener.Accept()
+	must(t, err)
+	defer conn.Close()
+	for pid, want := range map[int]bool{os.Getpid(): true, os.Getppid(): false} {
+		if got, err := dialedBy(conn, pid); got != want || err != nil {
+			t.Errorf("process %d: got %v, %v; partitions need sock_diag and /proc", pid, got, err)
 		}
 	}
-	return false
 }
