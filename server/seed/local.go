@@ -1,0 +1,48 @@
+package seed
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/tepuidb/tepui/internal/rpc"
+)
+
+// localConn calls unary handlers in this process, past the server's
+// interceptors, which may be holding or failing every other call.
+type localConn map[string]func(ctx context.Context, decode func(any) error) (any, error)
+
+// RegisterService implements grpc.ServiceRegistrar.
+func (c localConn) RegisterService(desc *grpc.ServiceDesc, service any) {
+	for _, method := range desc.Methods {
+		c["/"+desc.ServiceName+"/"+method.MethodName] = func(ctx context.Context, decode func(any) error) (any, error) {
+			return method.Handler(service, ctx, decode, nil)
+		}
+	}
+}
+
+// Invoke implements grpc.ClientConnInterface.
+func (c localConn) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
+	headers, _ := metadata.FromOutgoingContext(ctx)
+	answer, err := c[method](metadata.NewIncomingContext(ctx, headers), func(into any) error { return convey(request, into) })
+	if err != nil {
+		return err
+	}
+	return convey(answer, reply)
+}
+
+// NewStream implements grpc.ClientConnInterface.
+func (localConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func convey(from, into any) error {
+	data, err := rpc.Codec{}.Marshal(from)
+	if err != nil {
+		return err
+	}
+	defer data.Free()
+	return rpc.Codec{}.Unmarshal(data, into)
+}

@@ -1,0 +1,116 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
+	"cloud.google.com/go/bigtable/apiv2/bigtablepb"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
+	"github.com/tepuidb/tepui/coord/resource"
+)
+
+const (
+	batchesInFlight = 4
+	cleanupTimeout  = 10 * time.Second
+)
+
+// Import creates a table of a full name from the rest of a file. If it fails, it
+// deletes the table again.
+func Import(ctx context.Context, conn grpc.ClientConnInterface, name string, file *Reader) (Counts, error) {
+	n, err := resource.TableName.Parse(name)
+	if err != nil {
+		return Counts{}, plain(err)
+	}
+	admin := adminpb.NewBigtableTableAdminClient(conn)
+	// These two would forbid that deletion, so they come last.
+	bare := proto.CloneOf(file.Table)
+	bare.Name, bare.DeletionProtection, bare.ChangeStreamConfig = "", false, nil
+	_, err = admin.CreateTable(ctx, &adminpb.CreateTableRequest{Parent: n.Parent, TableId: n.ID, Table: bare})
+	if status.Code(err) == codes.AlreadyExists {
+		return Counts{}, fmt.Errorf("%s exists; give --merge to write into it, or --table for another name", name)
+	} else if err != nil {
+		return Counts{}, fmt.Errorf("create %s: %w", name, plain(err))
+	}
+	if err = writeRows(ctx, conn, name, file); err == nil {
+		err = applyLastSettings(ctx, admin, name, file.Table)
+	}
+	if err == nil {
+		return file.counts, nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	if _, cause := admin.DeleteTable(ctx, &adminpb.DeleteTableRequest{Name: name}); cause != nil {
+		return Counts{}, fmt.Errorf("%w\n%s is incomplete, and could not be deleted: %w", err, name, plain(cause))
+	}
+	return Counts{}, fmt.Errorf("%w\nnothing was imported", err)
+}
+
+func applyLastSettings(ctx context.Context, admin adminpb.BigtableTableAdminClient, name string, table *adminpb.Table) error {
+	mask := new(fieldmaskpb.FieldMask)
+	if table.DeletionProtection {
+		mask.Paths = append(mask.Paths, "deletion_protection")
+	}
+	if table.ChangeStreamConfig != nil {
+		mask.Paths = append(mask.Paths, "change_stream_config")
+	}
+	if len(mask.Paths) == 0 {
+		return nil
+	}
+	_, err := admin.UpdateTable(ctx, &adminpb.UpdateTableRequest{
+		Table:      &adminpb.Table{Name: name, DeletionProtection: table.DeletionProtection, ChangeStreamConfig: table.ChangeStreamConfig},
+		UpdateMask: mask,
+	})
+	return plain(err)
+}
+
+// Merge writes the rest of a file into a table that exists. Each cell replaces
+// any at its row, column and timestamp, so it is safe to repeat.
+func Merge(ctx context.Context, conn grpc.ClientConnInterface, name string, file *Reader) (Counts, error) {
+	table, err := getTable(ctx, conn, name)
+	if err != nil {
+		return Counts{}, plain(err)
+	}
+	for id, family := range file.Table.ColumnFamilies {
+		if present := table.ColumnFamilies[id]; present == nil {
+			return Counts{}, fmt.Errorf("%s has no family %q", name, id)
+		} else if aggregatorOf(present) != aggregatorOf(family) {
+			return Counts{}, fmt.Errorf("the family %q of %s does not aggregate as the file's does", id, name)
+		}
+	}
+	file.Table.Granularity = table.Granularity
+	if err := writeRows(ctx, conn, name, file); err != nil {
+		return Counts{}, fmt.Errorf("%w\n%s may hold a part of the file; it is safe to import it again", err, name)
+	}
+	return file.counts, nil
+}
+
+func writeRows(ctx context.Context, conn grpc.ClientConnInterface, name string, file *Reader) error {
+	group, ctx := errgroup.WithContext(WithFeatures(ctx))
+	group.SetLimit(batchesInFlight + 1)
+	client := bigtablepb.NewBigtableClient(conn)
+	group.Go(func() error {
+		for ctx.Err() == nil {
+			b, err := readBatch(file)
+			if len(b.entries) > 0 {
+				group.Go(func() error { return b.send(ctx, client, name) })
+			}
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		return ctx.Err()
+	})
+	return group.Wait()
+}
