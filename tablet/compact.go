@@ -1,12 +1,14 @@
 package tablet
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tepuidb/tepui/storage/sstable"
+	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/fleet"
 	"github.com/tepuidb/tepui/tablet/metadata"
 )
@@ -64,6 +66,9 @@ func (t *Tablet) startRewrite(ctx context.Context) (*rewrite, *version, error) {
 	return r, v, nil
 }
 
+// errOvertaken has a compaction tried again, since it has not cleaned its files.
+var errOvertaken = api.Errorf(api.NotServing, "a drop removed files that were being compacted")
+
 // mergeFiles is a merging compaction of neighbouring files of one group.
 func (t *Tablet) mergeFiles(r *rewrite, v *version, group, from, to int) error {
 	g := &v.descriptor.Groups[group]
@@ -81,7 +86,8 @@ func (t *Tablet) mergeFiles(r *rewrite, v *version, group, from, to int) error {
 		return err
 	}
 	r.made = append(r.made, job.made...)
-	return t.save(r.ctx, func(d *metadata.Descriptor) {
+	outcome := errOvertaken
+	err := t.save(r.ctx, func(d *metadata.Descriptor) {
 		// Meanwhile a flush may have added files, and a drop removed some.
 		now := slices.IndexFunc(d.Groups, func(other metadata.Group) bool { return other.Name == g.Name })
 		if now < 0 {
@@ -97,8 +103,9 @@ func (t *Tablet) mergeFiles(r *rewrite, v *version, group, from, to int) error {
 		if len(job.made) > 0 {
 			made = job.made[0].Files
 		}
-		d.Groups[now].Files = slices.Replace(files, at, at+to-from, made...)
+		d.Groups[now].Files, outcome = slices.Replace(files, at, at+to-from, made...), nil
 	})
+	return cmp.Or(err, outcome)
 }
 
 func sameReference(a, b *metadata.File) bool { return a.Name == b.Name && a.Rows.Equal(b.Rows) }

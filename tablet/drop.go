@@ -10,7 +10,7 @@ import (
 )
 
 // Drop deletes the tablet's rows within a range. Unless the table has a feed,
-// it takes the same time however many there are.
+// it costs a minor compaction however many there are. It keeps the range's keys.
 func (t *Tablet) Drop(ctx context.Context, schema *catalog.Table, rows cell.Range, admit Admit) error {
 	rows = rows.Intersect(t.rows)
 	if schema.FeedRetention > 0 {
@@ -18,9 +18,16 @@ func (t *Tablet) Drop(ctx context.Context, schema *catalog.Table, rows cell.Rang
 	}
 	t.flushing.Lock()
 	defer t.flushing.Unlock()
-	drop := metadata.Drop{Rows: cell.Range{Start: slices.Clone(rows.Start), End: slices.Clone(rows.End)}, Sequence: t.pause()}
+	// A memtable knows nothing of drops, and would let a dropped cell lend its age
+	// to the one that replaces it.
+	quiet, err := t.quiesce(ctx)
+	if err != nil {
+		return Classify(err)
+	}
 	defer t.resume()
+	drop := metadata.Drop{Rows: rows, Sequence: quiet.Flushed}
 	return Classify(t.save(ctx, func(d *metadata.Descriptor) {
+		d.Flushed, d.Redo = quiet.Flushed, quiet.Redo
 		d.Drops = append(slices.DeleteFunc(d.Drops, func(older metadata.Drop) bool { return rows.Covers(older.Rows) }), drop)
 	}))
 }
@@ -29,7 +36,7 @@ func (t *Tablet) Drop(ctx context.Context, schema *catalog.Table, rows cell.Rang
 // nothing left to hide.
 func tidyDrops(d *metadata.Descriptor) {
 	d.Drops = slices.DeleteFunc(d.Drops, func(drop metadata.Drop) bool {
-		needed := drop.Sequence > d.Flushed
+		needed := false
 		for i := range d.Groups {
 			g := &d.Groups[i]
 			if g.Hidden() {

@@ -36,8 +36,7 @@ func (t *Tablet) flush(ctx context.Context) error {
 		defer v.release()
 	}
 	t.mu.Unlock()
-	// A drop is kept until a flush has passed it, even an empty one.
-	if len(frozen) == 0 && v.descriptor.Flushed == v.descriptor.Latest() {
+	if len(frozen) == 0 {
 		return nil
 	}
 	_ = t.log.Wait(last) // writes that failed are left out
@@ -131,6 +130,12 @@ func (t *Tablet) resume() {
 // copy of its descriptor. As in the paper there are two minor compactions, so
 // that writes wait only for the second, small one.
 func (t *Tablet) quiesce(ctx context.Context) (*metadata.Descriptor, error) {
+	// What follows cannot be called off, so on a full disk it must not begin.
+	if d := t.State().Descriptor; d != nil {
+		if err := t.host.Metadata.Touch(ctx, d); err != nil {
+			return nil, err
+		}
+	}
 	if err := t.flush(ctx); err != nil {
 		return nil, err
 	}
@@ -153,16 +158,6 @@ func (t *Tablet) Release(ctx context.Context) error {
 	defer t.compacting.Unlock()
 	t.flushing.Lock()
 	defer t.flushing.Unlock()
-	// On a full disk a closed tablet could not be handed on, and nobody could read it.
-	held := t.State().Descriptor
-	if held == nil {
-		return errNotServing
-	}
-	if err := t.host.Metadata.Touch(ctx, held); errors.Is(err, metadata.ErrConflict) {
-		return errNotServing
-	} else if err != nil {
-		return Classify(err)
-	}
 	d, err := t.quiesce(ctx)
 	if err != nil {
 		return Classify(err)

@@ -62,7 +62,23 @@ func Recover(ctx context.Context, host *Host, req *fleet.RecoverRequest, memoryB
 	if err == nil {
 		err = spill()
 	}
-	return recovered, Classify(err)
+	if err != nil {
+		discard(ctx, host.Files.store, recovered)
+		return nil, Classify(err)
+	}
+	return recovered, nil
+}
+
+// discard deletes what a failed recovery wrote. Nothing is swept until one
+// succeeds, so on a disk that is nearly full the files would be in its way.
+func discard(ctx context.Context, s store.Store, recovered []fleet.Recovered) {
+	for _, r := range recovered {
+		for _, g := range r.Groups {
+			for _, f := range g.Files {
+				_ = s.Delete(ctx, f.Name) // what stays is swept in the end
+			}
+		}
+	}
 }
 
 func spillRecovered(ctx context.Context, host *Host, d *metadata.Descriptor, g *generation, into *fleet.Recovered) error {

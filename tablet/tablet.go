@@ -76,8 +76,8 @@ type Tablet struct {
 func Open(host *Host, log *commitlog.Log, d *metadata.Descriptor) *Tablet {
 	t := &Tablet{host: host, log: log, table: d.Table, rows: d.Range}
 	// Start above all that is recorded, so that a slow clock reorders nothing.
-	t.mu.sequence, t.mu.logged = d.Latest(), d.Latest()
-	t.lastTime.Store(int64(d.Latest()))
+	t.mu.sequence, t.mu.logged = d.Flushed, d.Flushed
+	t.lastTime.Store(int64(d.Flushed))
 	t.current.Store(newVersion(host.Files, d, []*generation{{}}))
 	return t
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tepuidb/tepui/coord"
@@ -22,24 +23,65 @@ var errUnsettled = api.Errorf(api.NotServing, "the table's tablets are being spl
 // repairAll takes the paper's start-up steps: the root tablet, then METADATA,
 // then every tablet that METADATA lists. It reports whether any is damaged.
 func (m *Master) repairAll(ctx context.Context, view *coord.View) (damaged bool, err error) {
+	obstacles := metadata.Obstacles{}
+	maps.Copy(obstacles, metadata.ObstaclesIn(view))
 	for _, table := range []cell.TableID{metadata.RootTable, metadata.MetaTable} {
-		rows, err := m.config.Metadata.Rows(ctx, table, cell.Range{})
-		if err == nil && len(rows) == 0 {
-			rows = []*metadata.Descriptor{{Table: table, Compacted: cell.SequenceAt(m.config.Now())}}
-			err = m.config.Metadata.Apply(ctx, metadata.Replace(rows[0]))
-		}
-		if err == nil {
-			damaged, err = m.repair(ctx, view, rows, true)
-		}
-		if err != nil || damaged {
+		lost, err := m.repairTable(ctx, view, table, obstacles)
+		if damaged = damaged || lost; err != nil {
 			return damaged, err
 		}
 	}
-	rows, err := m.config.Metadata.UserRows(ctx)
-	if err != nil {
-		return false, err
+	if len(obstacles) == 0 {
+		rows, err := m.config.Metadata.UserRows(ctx)
+		lost := false
+		if err == nil {
+			lost, err = m.repair(ctx, view, rows, true)
+		}
+		if api.KindOf(err) != api.Damaged {
+			return damaged || lost, err
+		}
 	}
-	return m.repair(ctx, view, rows, true)
+	// Some of METADATA is damaged. Going table by table saves those that it spares.
+	snapshot, err := m.config.Catalog.Snapshot(ctx)
+	if err != nil {
+		return true, err
+	}
+	maps.DeleteFunc(obstacles, func(table cell.TableID, _ string) bool { return snapshot.Gone(table) })
+	errs := []error{m.config.Metadata.Publish(ctx, obstacles)}
+	for table := range snapshot.AllTables() {
+		lost, err := m.repairTable(ctx, view, table.ID, obstacles)
+		damaged, errs = damaged || lost, append(errs, err)
+	}
+	return damaged, errors.Join(errs...)
+}
+
+// repairTable is repair for one table. It keeps the table's entry in obstacles
+// up to date, and publishes them.
+func (m *Master) repairTable(ctx context.Context, view *coord.View, table cell.TableID, obstacles metadata.Obstacles) (damaged bool, err error) {
+	rows, err := m.config.Metadata.Rows(ctx, table, cell.Range{})
+	if err == nil && len(rows) == 0 && metadata.System(table) {
+		rows = []*metadata.Descriptor{{Table: table, Compacted: cell.SequenceAt(m.config.Now())}}
+		err = m.config.Metadata.Apply(ctx, metadata.Replace(rows[0]))
+	}
+	if err == nil && obstacles[table] != "" {
+		// Each recovery that could not be recorded would leave its files behind.
+		err = m.config.Metadata.Touch(ctx, rows...)
+	}
+	if err == nil {
+		damaged, err = m.repair(ctx, view, rows, true)
+	}
+	switch {
+	case api.KindOf(err) == api.Damaged:
+		if obstacles[table] == "" {
+			m.config.Log.Error("cannot use a table's METADATA", zap.Uint64("table", uint64(table)), zap.Error(err))
+		}
+		damaged, obstacles[table] = true, err.Error()
+	case err != nil:
+		return damaged, err
+	default:
+		delete(obstacles, table)
+	}
+	return damaged, m.config.Metadata.Publish(ctx, obstacles)
 }
 
 // repairIncomplete looks into the tables that the servers' reports do not
@@ -49,7 +91,7 @@ func (m *Master) repairIncomplete(ctx context.Context, view *coord.View, tablets
 	reshaping := m.mu.reshaping > 0
 	m.mu.Unlock()
 	snapshot, err := m.config.Catalog.Snapshot(ctx)
-	if err != nil || reshaping {
+	if err != nil || reshaping || len(metadata.ObstaclesIn(view)) > 0 {
 		return false, err
 	}
 	// reached is how far each table's tablets go without a gap.

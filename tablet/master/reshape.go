@@ -74,6 +74,11 @@ func (m *Master) around(ctx context.Context, table cell.TableID, key []byte) (be
 		return nil, nil, err
 	}
 	for _, d := range tablets {
+		if d.Damage != "" && d.Range.Contains(key) {
+			return nil, nil, api.Errorf(api.Damaged, "%s", d.Damage)
+		} else if d.Damage != "" {
+			continue
+		}
 		if steady, err := m.config.Metadata.Steady(ctx, d); err != nil {
 			return nil, nil, err
 		} else if !steady {

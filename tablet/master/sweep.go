@@ -20,6 +20,7 @@ import (
 
 const (
 	sweepInterval     = 500 * time.Millisecond
+	maxSweepInterval  = 10 * time.Second
 	idleSweepInterval = time.Minute
 )
 
@@ -47,12 +48,14 @@ func (m *Master) sweepRegularly(ctx context.Context) {
 			continue
 		}
 		began := time.Now()
-		if err = errors.Join(m.tendCatalog(ctx), m.sweep(ctx)); err == nil {
+		err = errors.Join(m.tendCatalog(ctx), m.sweep(ctx))
+		wait = min(max(sweepInterval, 10*time.Since(began)), maxSweepInterval)
+		if err == nil {
 			swept.at, swept.released, swept.snapshot = m.config.Now(), released, snapshot
 		} else if api.KindOf(err) != api.NotServing && ctx.Err() == nil {
 			m.config.Log.Warn("cannot delete unused files", zap.Error(err))
+			wait = maxSweepInterval
 		}
-		wait = min(max(sweepInterval, 10*time.Since(began)), 10*time.Second)
 	}
 }
 

@@ -24,7 +24,7 @@ type Descriptor struct {
 	Server api.ServerID `json:",omitempty"`
 	// Redo is where in the server's log the tablet's unflushed records begin.
 	Redo store.Position `json:",omitempty"`
-	// Flushed is a sequence up to which the files hold every mutation.
+	// Flushed is a sequence up to which the files and drops hold every mutation.
 	Flushed cell.Sequence `json:",omitempty"`
 	Groups  []Group       `json:",omitempty"`
 	Drops   []Drop        `json:",omitempty"`
@@ -174,15 +174,6 @@ func (d *Descriptor) Bytes() (total int64) {
 		}
 	}
 	return total
-}
-
-// Latest is the highest sequence that the descriptor records.
-func (d *Descriptor) Latest() cell.Sequence {
-	latest := d.Flushed
-	for _, drop := range d.Drops {
-		latest = max(latest, drop.Sequence)
-	}
-	return latest
 }
 
 // Tile reports whether tablets, in order, cover every key exactly once.

@@ -66,11 +66,11 @@ func (t *Table) UserRows(ctx context.Context) ([]*Descriptor, error) {
 // Find reads the first tablets of a table that end at or after end, where an
 // empty end is the table's. It stops once it has at least count of them.
 func (t *Table) Find(ctx context.Context, table cell.TableID, end []byte, count int) ([]*Descriptor, error) {
+	view, err := t.Coord.View(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if table == RootTable {
-		view, err := t.Coord.View(ctx)
-		if err != nil {
-			return nil, err
-		}
 		return readRoot(view)
 	}
 	keys := cell.Range{Start: rowKey(table, end), End: tableKey(table + 1)}
@@ -86,6 +86,7 @@ func (t *Table) Find(ctx context.Context, table cell.TableID, end []byte, count 
 		}
 		keys.Start = cell.Successor(rowKey(table, rows[count-1].Range.End))
 	}
+	markObstructed(view, table, found)
 	return found, nil
 }
 

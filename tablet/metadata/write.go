@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/tepuidb/tepui/coord"
 	"github.com/tepuidb/tepui/storage/cell"
@@ -70,16 +71,23 @@ func (t *Table) Apply(ctx context.Context, changes ...Change) error {
 
 // Trouble is the failure of the latest change, if the store was to blame.
 func (t *Table) Trouble() error {
-	if err := t.trouble.Load(); err != nil && (api.KindOf(*err) == api.Exhausted || api.KindOf(*err) == api.Unavailable) {
+	if err := t.trouble.Load(); err != nil && slices.Contains([]api.Kind{api.Exhausted, api.Unavailable, api.Damaged}, api.KindOf(*err)) {
 		return *err
 	}
 	return nil
 }
 
-// Touch writes a row over itself, to learn whether it can be changed. Whatever
-// the outcome, the row keeps its stamp.
-func (t *Table) Touch(ctx context.Context, d *Descriptor) error {
-	return t.Apply(ctx, Change{d, d.Stamp})
+// Touch writes rows over themselves, to learn whether the store takes changes.
+// Whatever the outcome, they keep their stamps.
+func (t *Table) Touch(ctx context.Context, rows ...*Descriptor) error {
+	changes := make([]Change, len(rows))
+	for i, d := range rows {
+		changes[i] = Change{d, d.Stamp}
+	}
+	if err := t.Apply(ctx, changes...); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
 }
 
 func (t *Table) applyToRoot(ctx context.Context, c Change) error {

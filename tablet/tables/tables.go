@@ -42,8 +42,9 @@ func (s *Service) Create(ctx context.Context, table *catalog.Table, splits [][]b
 	slices.SortFunc(splits, bytes.Compare)
 	return s.build(ctx, table, (*catalog.Tx).Reserve, guard, func() (tablets []*metadata.Descriptor, _ error) {
 		var start []byte
+		now := cell.SequenceAt(s.Now())
 		for _, end := range append(slices.CompactFunc(splits, bytes.Equal), nil) {
-			tablets = append(tablets, &metadata.Descriptor{Range: cell.Range{Start: start, End: end}, Fixed: end != nil})
+			tablets = append(tablets, &metadata.Descriptor{Range: cell.Range{Start: start, End: end}, Fixed: end != nil, Compacted: now})
 			start = end
 		}
 		return tablets, nil
@@ -68,7 +69,7 @@ func (s *Service) Clone(ctx context.Context, source cell.TableID, table *catalog
 		tablets, err := s.Describe(ctx, source)
 		for i, d := range tablets {
 			tablets[i] = &metadata.Descriptor{
-				Range: d.Range, Fixed: d.Fixed, Flushed: d.Latest(), Drops: d.Drops,
+				Range: d.Range, Fixed: d.Fixed, Flushed: d.Flushed, Drops: d.Drops, Compacted: d.Compacted,
 				Groups: slices.DeleteFunc(d.Clone().Groups, func(g metadata.Group) bool { return g.Hidden() }),
 			}
 		}
@@ -94,7 +95,7 @@ func (s *Service) build(ctx context.Context, table *catalog.Table, reserve func(
 	if err == nil {
 		changes := make([]metadata.Change, len(tablets))
 		for i, d := range tablets {
-			d.Table, d.Compacted = id, cell.SequenceAt(s.Now())
+			d.Table = id
 			changes[i] = metadata.Replace(d)
 		}
 		err = s.Client.Metadata.Apply(ctx, changes...)
