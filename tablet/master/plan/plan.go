@@ -36,16 +36,21 @@ type Fleet struct {
 type server struct {
 	id      api.ServerID
 	weight  float64
-	tablets []Tablet
+	tablets []Tablet // as reported
+	rank    int      // in Fleet.open
 }
 
 type servers []*server
 
 func (s servers) Len() int           { return len(s) }
 func (s servers) Less(i, j int) bool { return s[i].weight < s[j].weight }
-func (s servers) Swap(i, j int)      { s[i], s[j] = s[j], s[i] }
 func (*servers) Push(any)            { panic("a fleet never grows") }
 func (*servers) Pop() any            { panic("a fleet never shrinks") }
+
+func (s servers) Swap(i, j int) {
+	s[i], s[j] = s[j], s[i]
+	s[i].rank, s[j].rank = i, j
+}
 
 // NewFleet starts from the reports of the members that gave one.
 func NewFleet(members []fleet.Member, reports map[api.ServerID]*fleet.Report, splitBytes int64) *Fleet {
@@ -69,6 +74,9 @@ func NewFleet(members []fleet.Member, reports map[api.ServerID]*fleet.Report, sp
 	if len(f.open) == 0 {
 		// Draining is a wish, and serving a duty.
 		f.open, f.draining = f.draining, nil
+	}
+	for i, s := range f.open {
+		s.rank = i
 	}
 	heap.Init(&f.open)
 	return f
@@ -98,7 +106,7 @@ func (f *Fleet) Place(t api.TabletStats) api.ServerID {
 
 // Balance plans up to limit moves: all tablets off draining servers, then from
 // the heaviest servers to the lightest. It leaves small differences alone, so
-// that the noise in measured load moves nothing.
+// that the noise in measured load moves nothing. A Fleet balances once.
 func (f *Fleet) Balance(limit int) []Move {
 	var moves []Move
 	for _, s := range f.draining {
@@ -110,45 +118,64 @@ func (f *Fleet) Balance(limit int) []Move {
 	for _, s := range f.open {
 		mean += s.weight / float64(len(f.open))
 	}
-	// Taking one tablet from each heavy server in turn spreads what moves.
-	for moved := true; moved; {
-		moved = false
-		for _, s := range slices.SortedFunc(slices.Values(f.open), func(a, b *server) int { return cmp.Compare(b.weight, a.weight) }) {
-			if len(moves) == limit || s.weight <= mean {
-				break
-			}
-			if t, ok := f.shed(s, mean); ok {
-				moves, moved = append(moves, Move{t, f.Place(t.TabletStats)}), true
-			}
+	// Taking one tablet from each heavy server in turn spreads what moves. Gaps
+	// only narrow, so a server with nothing to give is not asked again.
+	var heavy []*donor
+	for _, s := range f.open {
+		if s.weight > mean {
+			heavy = append(heavy, &donor{server: s})
 		}
-		heap.Init(&f.open)
+	}
+	slices.SortFunc(heavy, func(a, b *donor) int { return cmp.Compare(b.weight, a.weight) })
+	for len(heavy) > 0 && len(moves) < limit {
+		d := heavy[0]
+		heavy = heavy[1:]
+		if t, ok := f.shed(d, mean); ok {
+			moves, heavy = append(moves, Move{t, f.Place(t.TabletStats)}), append(heavy, d)
+		}
 	}
 	return moves
 }
 
-// shed takes the heaviest tablet off s whose move is a clear gain.
-func (f *Fleet) shed(s *server, mean float64) (Tablet, bool) {
-	gap := s.weight - f.open[0].weight
-	if gap < mean/10 {
-		return Tablet{}, false
-	}
-	best, bestWeight := -1, 0.0
-	for i := range s.tablets {
-		t := &s.tablets[i].TabletStats
-		if weight := f.weight(*t); weight > bestWeight && weight <= gap/1.75 && !metadata.System(t.Table) {
-			best, bestWeight = i, weight
-		}
-	}
-	if best < 0 {
-		return Tablet{}, false
-	}
-	t := s.tablets[best]
-	s.tablets[best] = s.tablets[len(s.tablets)-1]
-	s.tablets, s.weight = s.tablets[:len(s.tablets)-1], s.weight-bestWeight
-	return t, true
+// donor is a server that may give up tablets.
+type donor struct {
+	*server
+	// offers is nil until needed, and then goes from lightest to heaviest.
+	offers []offer
 }
 
-// Tablets lists every tablet, by table and then key.
+type offer struct {
+	weight float64
+	tablet *Tablet
+}
+
+// shed takes the heaviest tablet off a server whose move is a clear gain.
+func (f *Fleet) shed(d *donor, mean float64) (Tablet, bool) {
+	gap := d.weight - f.open[0].weight
+	if d.weight <= mean || gap < mean/10 {
+		return Tablet{}, false
+	}
+	if d.offers == nil {
+		d.offers = make([]offer, 0, len(d.tablets))
+		for i := range d.tablets {
+			if t := &d.tablets[i]; !metadata.System(t.Table) {
+				d.offers = append(d.offers, offer{f.weight(t.TabletStats), t})
+			}
+		}
+		slices.SortFunc(d.offers, func(a, b offer) int { return cmp.Compare(a.weight, b.weight) })
+	}
+	for len(d.offers) > 0 {
+		best := d.offers[len(d.offers)-1]
+		if d.offers = d.offers[:len(d.offers)-1]; best.weight <= gap/1.75 {
+			d.weight -= best.weight
+			heap.Fix(&f.open, d.rank)
+			return *best.tablet, true
+		}
+	}
+	return Tablet{}, false
+}
+
+// Tablets lists every reported tablet, by table and then key.
 func (f *Fleet) Tablets() []Tablet {
 	var all []Tablet
 	for _, s := range slices.Concat(f.open, f.draining) {
