@@ -37,6 +37,8 @@ func setCells(value string) []api.Mutation {
 	}
 }
 
+var incrementCount = api.Mutation{Op: api.Increment, Family: right, Qualifier: []byte("count"), Value: binary.BigEndian.AppendUint64(nil, 1)}
+
 // rows gathers a read.
 type rows map[string]row
 

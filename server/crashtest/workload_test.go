@@ -2,7 +2,6 @@ package crashtest
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -112,8 +111,7 @@ func (w *workload) set(ctx context.Context, key string, rng *rand.Rand) error {
 }
 
 func (w *workload) increment(ctx context.Context, key string) error {
-	one := api.Mutation{Op: api.Increment, Family: right, Qualifier: []byte("count"), Value: binary.BigEndian.AppendUint64(nil, 1)}
-	return w.change(ctx, key, func(r row) row { return row{r.first, r.second, r.third, r.count + 1} }, one)
+	return w.change(ctx, key, func(r row) row { return row{r.first, r.second, r.third, r.count + 1} }, incrementCount)
 }
 
 func (w *workload) deleteRow(ctx context.Context, key string) error {

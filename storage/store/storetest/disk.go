@@ -33,6 +33,7 @@ type Disk struct {
 	failsLate   bool
 	full        bool
 	ignoreSync  func(path string) bool
+	failSync    func(path string) bool
 	stall       func(path string) bool
 	resume      chan struct{}
 	handles     int
@@ -102,6 +103,9 @@ func (d *Disk) SetFull(full bool) { d.set(func() { d.full = full }) }
 // file goes by the path that it was opened with.
 func (d *Disk) IgnoreSync(match func(path string) bool) { d.set(func() { d.ignoreSync = match }) }
 
+// FailSyncs makes the matching syncs fail without effect, or none if match is nil.
+func (d *Disk) FailSyncs(match func(path string) bool) { d.set(func() { d.failSync = match }) }
+
 // StallSyncs makes the matching syncs wait until resume is called.
 func (d *Disk) StallSyncs(match func(path string) bool) (resume func()) {
 	resumed := make(chan struct{})
@@ -142,7 +146,7 @@ func (d *Disk) call(op, path string, effect func() error) error {
 	return nil
 }
 
-// sync is call for a sync, which can also stall or be ignored.
+// sync is call for a sync, which can also stall, fail or be ignored.
 func (d *Disk) sync(path string, find func() (*node, error)) error {
 	d.mu.Lock()
 	stalled, resumed := d.stall != nil && d.stall(path), d.resume
@@ -151,6 +155,9 @@ func (d *Disk) sync(path string, find func() (*node, error)) error {
 		<-resumed
 	}
 	return d.call("sync", path, func() error {
+		if d.failSync != nil && d.failSync(path) {
+			return ErrInjected
+		}
 		n, err := find()
 		if err == nil && (d.ignoreSync == nil || !d.ignoreSync(path)) {
 			n.sync()
