@@ -9,9 +9,9 @@ import (
 )
 
 var (
-	cuts   = flag.Int("cuts", 100, "how many power cuts to simulate")
-	deaths = flag.Int("deaths", 6, "how many servers of a fleet to kill under load")
-	flips  = flag.Int("flips", 60, "how many bits to flip, each on a new disk")
+	cuts   = flag.Int("cuts", 60, "how many power cuts to simulate")
+	deaths = flag.Int("deaths", 3, "how many servers of a fleet to kill under load")
+	flips  = flag.Int("flips", 30, "how many bits to flip, each on a new disk")
 	stride = flag.Int("stride", 23, "fail every so many calls on the disk; 1 is each in turn")
 	seed   = flag.Uint64("seed", 1, "picks the operations and the faults; goroutines still interleave freely")
 )

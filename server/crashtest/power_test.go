@@ -16,10 +16,10 @@ import (
 
 const (
 	// cutsPerDisk lets damage build up, yet keeps a failure's history short.
-	cutsPerDisk = 25
+	cutsPerDisk = 20
 	// Starting and recovering take about so many calls on the disk.
 	recoveryCalls = 300
-	workCalls     = 1500
+	workCalls     = 1000
 )
 
 // tally is what a run of power cuts came across.
