@@ -30,7 +30,8 @@ type Config struct {
 	SQL SQL
 }
 
-// SQL is the part of the service that runs GoogleSQL.
+// SQL is the part of the service that runs GoogleSQL. It keeps no part of an
+// ExecuteQueryRequest past the call.
 type SQL interface {
 	PrepareQuery(context.Context, *bigtablepb.PrepareQueryRequest) (*bigtablepb.PrepareQueryResponse, error)
 	ExecuteQuery(*bigtablepb.ExecuteQueryRequest, bigtablepb.Bigtable_ExecuteQueryServer) error
@@ -69,7 +70,7 @@ func Register(server grpc.ServiceRegistrar, cfg Config) {
 			streaming("SampleRowKeys", generatedStreaming(s.sampleRowKeys)),
 			streaming("GenerateInitialChangeStreamPartitions", generatedStreaming(s.generatePartitions)),
 			streaming("ReadChangeStream", generatedStreaming(s.readChangeStream)),
-			streaming("ExecuteQuery", generatedStreaming(s.executeQuery)),
+			streaming("ExecuteQuery", s.executeQuery),
 			session("OpenTable"),
 			session("OpenAuthorizedView"),
 			session("OpenMaterializedView"),
@@ -182,9 +183,16 @@ func (s *service) prepareQuery(ctx context.Context, req *bigtablepb.PrepareQuery
 	return s.SQL.PrepareQuery(ctx, req)
 }
 
-func (s *service) executeQuery(req *bigtablepb.ExecuteQueryRequest, stream grpc.ServerStreamingServer[bigtablepb.ExecuteQueryResponse]) error {
+func (s *service) executeQuery(stream grpc.ServerStream, c *call) error {
 	if s.SQL == nil {
 		return unimplemented("ExecuteQuery")
 	}
-	return s.SQL.ExecuteQuery(req, stream)
+	if err := checkRequestSize(c, maxGeneratedBytes); err != nil {
+		return err
+	}
+	req, err := wire.DecodeExecuteQuery(c.request)
+	if err != nil {
+		return err
+	}
+	return s.SQL.ExecuteQuery(req, &grpc.GenericServerStream[bigtablepb.ExecuteQueryRequest, bigtablepb.ExecuteQueryResponse]{ServerStream: stream})
 }

@@ -48,7 +48,7 @@ func (f *fixture) through(service *sql.Service) *fixture {
 	go func() { served <- s.Serve(listener) }()
 	conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	f.must(err)
-	f.Cleanup(func() { f.must(conn.Close()); s.Stop(); <-served })
+	f.Cleanup(func() { f.must(conn.Close()); s.Stop(); f.must(<-served) })
 	return &fixture{TB: f.TB, data: pb.NewBigtableClient(conn)}
 }
 

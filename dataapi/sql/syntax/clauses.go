@@ -11,7 +11,8 @@ import (
 func (r *rewriter) pipe() {
 	r.endPipe()
 	r.copy()
-	marker, suffix := "", ","
+	var marker string
+	suffix := ","
 	switch word := r.word(1); word {
 	case "EXTEND":
 		marker = Extend
