@@ -30,11 +30,11 @@ func (s instanceAdmin) CreateAppProfile(ctx context.Context, req *adminpb.Create
 	}
 	return write(ctx, s.Service, func(tx *catalog.Tx) (*adminpb.AppProfile, error) {
 		if _, err := resource.FindAppProfile(tx.Snapshot, name.Instance, name.ID); err == nil {
-			return nil, exists(name.Full)
+			return nil, resource.Exists(name.Full)
 		}
 		return profile, cmp.Or(
 			checkRouting(tx.Snapshot, name.Instance, profile, req.IgnoreWarnings),
-			checkRoom(resource.AppProfiles.Count(tx.Snapshot, name.Instance+"/"), maxAppProfiles, "app profiles", name.Instance),
+			resource.CheckRoom(resource.AppProfiles.Count(tx.Snapshot, name.Instance+"/"), maxAppProfiles, "app profiles", name.Instance),
 			resource.EnsureInstance(tx, name.Instance, s.now()),
 			resource.AppProfiles.Put(tx, name.Full, profile))
 	})
@@ -85,7 +85,7 @@ func checkRouting(s *catalog.Snapshot, instance string, profile *adminpb.AppProf
 	for other := range resource.AppProfiles.List(s, instance+"/") {
 		theirs := other.GetSingleClusterRouting()
 		if other.Name != profile.Name && theirs.GetAllowTransactionalWrites() && site.standIn(theirs.ClusterId) != site.standIn(single.ClusterId) {
-			return refused("App profile %s sends transactional writes to cluster %s, and it is unsafe to send them to the same row "+
+			return resource.Refused("App profile %s sends transactional writes to cluster %s, and it is unsafe to send them to the same row "+
 				"in several clusters. Set ignore_warnings to proceed.", other.Name, theirs.ClusterId)
 		}
 	}
@@ -149,9 +149,9 @@ func (s instanceAdmin) DeleteAppProfile(ctx context.Context, req *adminpb.Delete
 		case err != nil:
 			return err
 		case name.ID == resource.DefaultProfile:
-			return refused("The default app profile cannot be deleted.")
+			return resource.Refused("The default app profile cannot be deleted.")
 		case !req.IgnoreWarnings:
-			return refused("Deleting an app profile will cause all requests using it to fail. Set ignore_warnings to proceed.")
+			return resource.Refused("Deleting an app profile will cause all requests using it to fail. Set ignore_warnings to proceed.")
 		}
 		resource.AppProfiles.Delete(tx, name.Full)
 		return nil

@@ -38,13 +38,13 @@ func (s tableAdmin) CreateAuthorizedView(ctx context.Context, req *adminpb.Creat
 		}
 		key := resource.TableKey(table.ID, name.ID)
 		if resource.AuthorizedViews.Get(tx.Snapshot, key) != nil {
-			return nil, exists(name.Full)
+			return nil, resource.Exists(name.Full)
 		}
 		count := 0
 		for sibling := range tx.Tables(resource.TableName.Join(name.Instance, "")) {
 			count += resource.AuthorizedViews.Count(tx.Snapshot, resource.TableKey(sibling.ID, ""))
 		}
-		if err := cmp.Or(checkFamilies(view, table), checkRoom(count, maxAuthorizedViews, "authorized views", name.Instance),
+		if err := cmp.Or(checkFamilies(view, table), resource.CheckRoom(count, maxAuthorizedViews, "authorized views", name.Instance),
 			resource.AuthorizedViews.Put(tx, key, view)); err != nil {
 			return nil, err
 		}
@@ -145,10 +145,10 @@ func (s tableAdmin) DeleteAuthorizedView(ctx context.Context, req *adminpb.Delet
 			return err
 		}
 		if view.DeletionProtection {
-			return protected("authorized view", view.Name)
+			return resource.Protected("authorized view", view.Name)
 		}
 		resource.AuthorizedViews.Delete(tx, resource.TableKey(table.ID, resource.ID(view.Name)))
-		tablePolicies.Delete(tx, resource.TableKey(table.ID, view.Name))
+		resource.TablePolicies.Delete(tx, resource.TableKey(table.ID, view.Name))
 		return nil
 	})
 }

@@ -9,43 +9,18 @@ import (
 	"time"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tepuidb/tepui/admin/backupquery"
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/coord/resource"
-	"github.com/tepuidb/tepui/storage/cell"
 )
 
-// backup is the record of a backup, whose rows are in a Frozen table.
-type backup struct {
-	*adminpb.Backup `json:"-"`
-	Table           cell.TableID
-	// Created differs from StartTime in a copy, which keeps its source's times.
-	Created time.Time
-}
-
-var backups = resource.Records("backups", func(b *backup) **adminpb.Backup { return &b.Backup })
-
-// asOf is the backup as it stands at a time, or nil if it is gone by then.
-func (b *backup) asOf(now time.Time) *backup {
-	if b == nil || !now.Before(b.ExpireTime.AsTime()) {
-		return nil
-	}
-	if b.HotToStandardTime == nil || now.Before(b.HotToStandardTime.AsTime()) {
-		return b
-	}
-	cooled := &backup{proto.CloneOf(b.Backup), b.Table, b.Created}
-	cooled.BackupType, cooled.HotToStandardTime = adminpb.Backup_STANDARD, nil
-	return cooled
-}
-
-func (s *Service) findBackup(snapshot *catalog.Snapshot, name string) (*backup, error) {
+func (s *Service) findBackup(snapshot *catalog.Snapshot, name string) (*resource.Backup, error) {
 	if _, err := resource.BackupName.Parse(name); err != nil {
 		return nil, err
 	}
-	if b := backups.Get(snapshot, name).asOf(s.now()); b != nil {
+	if b := resource.Backups.Get(snapshot, name).AsOf(s.now()); b != nil {
 		return b, nil
 	}
 	return nil, resource.NotFound(name)
@@ -53,22 +28,7 @@ func (s *Service) findBackup(snapshot *catalog.Snapshot, name string) (*backup, 
 
 // backupsUnder yields the unexpired backups whose names start with prefix.
 func (s *Service) backupsUnder(snapshot *catalog.Snapshot, prefix string) iter.Seq[*adminpb.Backup] {
-	return func(yield func(*adminpb.Backup) bool) {
-		now := s.now()
-		for b := range backups.List(snapshot, prefix) {
-			if b = b.asOf(now); b != nil && !yield(b.Backup) {
-				return
-			}
-		}
-	}
-}
-
-// checkNoBackups refuses to delete an instance or cluster that holds a backup.
-func (s *Service) checkNoBackups(snapshot *catalog.Snapshot, holder string) error {
-	for b := range s.backupsUnder(snapshot, holder+"/") {
-		return refused("Unable to delete %s because it holds backups, such as %s.", holder, b.Name)
-	}
-	return nil
+	return mapped(resource.BackupsUnder(snapshot, prefix, s.now()), func(b *resource.Backup) *adminpb.Backup { return b.Backup })
 }
 
 // maxBackupLifetime is that of an original backup in the Enterprise edition.
@@ -125,26 +85,17 @@ func (s tableAdmin) UpdateBackup(ctx context.Context, req *adminpb.UpdateBackupR
 		if err != nil {
 			return nil, err
 		}
-		updated := &backup{patched(present.Backup, req.Backup, paths), present.Table, present.Created}
+		updated := &resource.Backup{Backup: patched(present.Backup, req.Backup, paths), Table: present.Table, Created: present.Created}
 		if err := checkLifetime(siteOf(tx.Snapshot, name.Instance), updated.Backup, updated.Created, paths); err != nil {
 			return nil, err
 		}
-		frozen, err := frozenTable(tx.Snapshot, present)
+		frozen, err := resource.FrozenTable(tx.Snapshot, present)
 		if err != nil {
 			return nil, err
 		}
 		frozen.Expires = updated.ExpireTime.AsTime()
-		return updated.Backup, cmp.Or(tx.PutTable(frozen), backups.Put(tx, name.Full, updated))
+		return updated.Backup, cmp.Or(tx.PutTable(frozen), resource.Backups.Put(tx, name.Full, updated))
 	})
-}
-
-// frozenTable is a copy of a backup's table. A master whose clock runs ahead
-// of this node's may have dropped it already.
-func frozenTable(s *catalog.Snapshot, b *backup) (*catalog.Table, error) {
-	if table := s.TableByID(b.Table); table != nil {
-		return table.Clone(), nil
-	}
-	return nil, resource.NotFound(b.Name)
 }
 
 func (s tableAdmin) DeleteBackup(ctx context.Context, req *adminpb.DeleteBackupRequest) (*emptypb.Empty, error) {
@@ -153,15 +104,9 @@ func (s tableAdmin) DeleteBackup(ctx context.Context, req *adminpb.DeleteBackupR
 		if err != nil {
 			return err
 		}
-		dropBackup(tx, b)
+		resource.DropBackup(tx, b)
 		return nil
 	})
-}
-
-func dropBackup(tx *catalog.Tx, b *backup) {
-	backups.Delete(tx, b.Name)
-	tablePolicies.DeleteAll(tx, resource.TableKey(b.Table, ""))
-	tx.DropTable(b.Table)
 }
 
 func (s tableAdmin) ListBackups(ctx context.Context, req *adminpb.ListBackupsRequest) (*adminpb.ListBackupsResponse, error) {

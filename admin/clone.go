@@ -7,8 +7,6 @@ import (
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	statuspb "google.golang.org/genproto/googleapis/rpc/status"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -61,7 +59,7 @@ func (s *Service) checkBackupRoom(snapshot *catalog.Snapshot, cluster string, b 
 			count++
 		}
 	}
-	return checkRoom(count, maxBackups[b.BackupType], b.BackupType.String()+" backups of "+b.SourceTable, cluster)
+	return resource.CheckRoom(count, maxBackups[b.BackupType], b.BackupType.String()+" backups of "+b.SourceTable, cluster)
 }
 
 // backUp completes b, which has what a user chooses, as a backup of a Live table.
@@ -91,22 +89,15 @@ func (s *Service) freeze(ctx context.Context, source *catalog.Table, b *adminpb.
 	if _, err := read(ctx, s, check); err != nil {
 		return err
 	}
-	frozen := source.Clone()
-	frozen.Name, frozen.State, frozen.Expires, frozen.FeedRetention = b.Name, catalog.Frozen, b.ExpireTime.AsTime(), 0
-	_, err = s.tables.Clone(ctx, source.ID, frozen, func(tx *catalog.Tx, frozen *catalog.Table) error {
+	_, err = s.tables.Clone(ctx, source.ID, resource.Freeze(source, b), func(tx *catalog.Tx, frozen *catalog.Table) error {
 		cluster, err := check(tx.Snapshot)
 		if err != nil {
 			return err
 		}
-		if err := s.freezeSchema(tx.Snapshot, cmp.Or(tx.TableByID(source.ID), source), frozen); err != nil {
+		if err := resource.AddBackup(tx, &resource.Backup{Backup: b, Created: created}, cluster, source, frozen, s.now(), s.tables.GCDelay); err != nil {
 			return err
 		}
-		b.State, b.EncryptionInfo = adminpb.Backup_READY, encryptionOf(cluster)
-		b.EncryptionInfo.EncryptionStatus = &statuspb.Status{Code: int32(codes.Unknown), Message: "Status of the associated key version is not tracked."}
-		if b.SourceBackup == "" {
-			b.EndTime = s.timestamp()
-		}
-		return cmp.Or(resource.EnsureInstance(tx, name.Instance, s.now()), backups.Put(tx, b.Name, &backup{b, frozen.ID, created}), publish(tx))
+		return publish(tx)
 	})
 	return err
 }
@@ -123,26 +114,14 @@ func (s *Service) checkNewBackup(snapshot *catalog.Snapshot, name resource.Name,
 	if b.BackupType == adminpb.Backup_HOT && cluster.DefaultStorageType == adminpb.StorageType_HDD {
 		return nil, badField("backup_type", "a HOT backup needs a cluster with SSD storage")
 	}
-	if backups.Get(snapshot, b.Name).asOf(s.now()) != nil {
-		return nil, exists(b.Name)
+	if resource.Backups.Get(snapshot, b.Name).AsOf(s.now()) != nil {
+		return nil, resource.Exists(b.Name)
 	}
 	return cluster, nil
 }
 
-// freezeSchema gives a backup what a restored table inherits. It takes the
-// source's latest families, since the files may hold cells of any of them.
-func (s *Service) freezeSchema(snapshot *catalog.Snapshot, source, frozen *catalog.Table) error {
-	frozen.Families, frozen.LastFamily = source.Clone().Families, source.LastFamily
-	for i := range frozen.Families {
-		// The rules end now, not at the restore, or cells would age inside the backup.
-		frozen.Families[i].SetRule(nil, s.now(), s.tables.GCDelay)
-	}
-	kept := &adminpb.Table{RowKeySchema: resource.Settings(source).RowKeySchema}
-	return resource.SetSettings(snapshot, frozen, &resource.TableSettings{Table: kept})
-}
-
 // openBackup finds a backup and a copy of its table.
-func (s *Service) openBackup(ctx context.Context, name string) (*backup, *catalog.Table, error) {
+func (s *Service) openBackup(ctx context.Context, name string) (*resource.Backup, *catalog.Table, error) {
 	snapshot, err := s.catalog.Snapshot(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -151,12 +130,8 @@ func (s *Service) openBackup(ctx context.Context, name string) (*backup, *catalo
 	if err != nil {
 		return nil, nil, err
 	}
-	table, err := frozenTable(snapshot, b)
+	table, err := resource.FrozenTable(snapshot, b)
 	return b, table, err
-}
-
-func (b *backup) info() *adminpb.BackupInfo {
-	return &adminpb.BackupInfo{Backup: b.Name, StartTime: b.StartTime, EndTime: b.EndTime, SourceTable: b.SourceTable, SourceBackup: b.SourceBackup}
 }
 
 func (s *Service) completed(start *timestamppb.Timestamp) *adminpb.OperationProgress {
@@ -174,7 +149,7 @@ func (s tableAdmin) CopyBackup(ctx context.Context, req *adminpb.CopyBackupReque
 		return nil, err
 	}
 	if source.SourceBackup != "" {
-		return nil, refused("Backup %s is itself a copy, and cannot be copied.", source.Name)
+		return nil, resource.Refused("Backup %s is itself a copy, and cannot be copied.", source.Name)
 	}
 	b := proto.CloneOf(source.Backup)
 	b.Name, b.SourceBackup, b.ExpireTime = name.Full, source.Name, req.ExpireTime
@@ -183,7 +158,7 @@ func (s tableAdmin) CopyBackup(ctx context.Context, req *adminpb.CopyBackupReque
 		if err := s.checkBackupRoom(tx.Snapshot, name.Parent, b); err != nil {
 			return err
 		}
-		op, err = s.finish(tx, b, &adminpb.CopyBackupMetadata{Name: b.Name, SourceBackupInfo: source.info(), Progress: s.completed(start)})
+		op, err = s.finish(tx, b, &adminpb.CopyBackupMetadata{Name: b.Name, SourceBackupInfo: source.Info(), Progress: s.completed(start)})
 		return err
 	})
 	return op, err
@@ -195,19 +170,19 @@ func (s tableAdmin) RestoreTable(ctx context.Context, req *adminpb.RestoreTableR
 		return nil, err
 	}
 	start := s.timestamp()
-	source, table, err := s.openBackup(ctx, req.GetBackup())
+	var source *resource.Backup
+	table, err := read(ctx, s.Service, func(snapshot *catalog.Snapshot) (_ *catalog.Table, err error) {
+		if source, err = s.findBackup(snapshot, req.GetBackup()); err != nil {
+			return nil, err
+		}
+		return resource.Thaw(snapshot, source, name.Full)
+	})
 	if err != nil {
 		return nil, err
 	}
-	settings := resource.Settings(table).Clone()
-	settings.RestoreInfo = &adminpb.RestoreInfo{
-		SourceType: adminpb.RestoreSourceType_BACKUP,
-		SourceInfo: &adminpb.RestoreInfo_BackupInfo{BackupInfo: source.info()},
-	}
-	table.Name, table.State, table.Expires = name.Full, catalog.Live, time.Time{}
 	_, err = s.tables.Clone(ctx, source.Table, table, func(tx *catalog.Tx, table *catalog.Table) error {
 		site := siteOf(tx.Snapshot, name.Instance)
-		if err := cmp.Or(checkUnit(site, table), s.admitTable(tx, name), resource.SetSettings(tx.Snapshot, table, settings)); err != nil {
+		if err := cmp.Or(checkUnit(site, table), resource.AdmitTable(tx, name, s.now())); err != nil {
 			return err
 		}
 		description, err := describe(site, table, adminpb.Table_FULL)
@@ -217,7 +192,7 @@ func (s tableAdmin) RestoreTable(ctx context.Context, req *adminpb.RestoreTableR
 		op, err = s.finish(tx, description, &adminpb.RestoreTableMetadata{
 			Name:       name.Full,
 			SourceType: adminpb.RestoreSourceType_BACKUP,
-			SourceInfo: &adminpb.RestoreTableMetadata_BackupInfo{BackupInfo: source.info()},
+			SourceInfo: &adminpb.RestoreTableMetadata_BackupInfo{BackupInfo: source.Info()},
 			Progress:   s.completed(start),
 		})
 		return err

@@ -52,11 +52,11 @@ func (s *Service) newCluster(site site, id string, given *adminpb.Cluster) (*adm
 		return nil, err
 	}
 	if keyOf(cluster) != "" && s.durable {
-		return nil, refused("Customer-managed encryption keys are refused, because Tepui would not encrypt the stored data with them. " +
+		return nil, resource.Refused("Customer-managed encryption keys are refused, because Tepui would not encrypt the stored data with them. " +
 			"Only the in-memory emulator accepts one.")
 	}
 	if site.cluster(id) != nil {
-		return nil, exists(name.Full)
+		return nil, resource.Exists(name.Full)
 	}
 	return cluster, checkPlacement(site, cluster)
 }
@@ -70,7 +70,7 @@ func checkPlacement(site site, cluster *adminpb.Cluster) error {
 		otherRegions[regionOf(other)] = true
 	}
 	delete(otherRegions, regionOf(cluster))
-	return checkRoom(len(otherRegions), maxRegions, "regions", site.Name)
+	return resource.CheckRoom(len(otherRegions), maxRegions, "regions", site.Name)
 }
 
 func autoscalingOf(cluster *adminpb.Cluster) *adminpb.Cluster_ClusterAutoscalingConfig {
@@ -245,20 +245,20 @@ func (s instanceAdmin) DeleteCluster(ctx context.Context, req *adminpb.DeleteClu
 			return err
 		}
 		if len(siteOf(tx.Snapshot, name.Instance).clusters) == 1 {
-			return refused("Unable to delete %s, the last cluster of its instance. Delete the instance instead.", name.Full)
+			return resource.Refused("Unable to delete %s, the last cluster of its instance. Delete the instance instead.", name.Full)
 		}
 		for profile := range resource.AppProfiles.List(tx.Snapshot, name.Instance+"/") {
 			if slices.Contains(routedClusters(profile), name.ID) {
-				return refused("Unable to delete %s because app profile %s routes to it.", name.Full, profile.Name)
+				return resource.Refused("Unable to delete %s because app profile %s routes to it.", name.Full, profile.Name)
 			}
 		}
 		for table := range tx.Tables(resource.TableName.Join(name.Instance, "")) {
 			if namesZone(activePolicy(resource.Settings(table)), cluster) {
-				return refused("Unable to delete %s because the automated backup policy of %s names its zone.", name.Full, table.Name)
+				return resource.Refused("Unable to delete %s because the automated backup policy of %s names its zone.", name.Full, table.Name)
 			}
 		}
 		resource.Clusters.Delete(tx, name.Full)
-		memoryLayers.Delete(tx, name.Full)
-		return s.checkNoBackups(tx.Snapshot, name.Full)
+		resource.MemoryLayers.Delete(tx, name.Full)
+		return resource.CheckNoBackups(tx.Snapshot, name.Full, s.now())
 	})
 }

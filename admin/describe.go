@@ -32,7 +32,7 @@ func describe(site site, table *catalog.Table, view adminpb.Table_View) (descrip
 			state.ReplicationState = adminpb.Table_ClusterState_READY
 		}
 		if encryption {
-			state.EncryptionInfo = []*adminpb.EncryptionInfo{encryptionOf(cluster)}
+			state.EncryptionInfo = []*adminpb.EncryptionInfo{resource.EncryptionOf(cluster)}
 		}
 		description.ClusterStates[resource.ID(cluster.Name)] = state
 	}

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"slices"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 
@@ -12,7 +11,6 @@ import (
 )
 
 const (
-	maxFamilies      = 1000
 	maxModifications = 10_000
 	// maxAgeExtension is how far one change may relax a replicated family's age limit.
 	maxAgeExtension = 90 * day
@@ -63,34 +61,25 @@ func (s *Service) modify(snapshot *catalog.Snapshot, table *catalog.Table, m *mo
 	family, name := table.Family(m.Id), resource.FamilyName.Join(table.Name, m.Id)
 	switch {
 	case m.GetCreate() != nil && family != nil:
-		return exists(name)
+		return resource.Exists(name)
 	case m.GetCreate() != nil:
 		return s.addFamily(table, m.Id, m.GetCreate())
 	case family == nil:
 		return resource.NotFound(name)
 	case m.GetUpdate() != nil:
 		return s.updateFamily(family, m)
-	case resource.Settings(table).DeletionProtection:
-		return refused("Unable to delete column family %s because the table's deletion protection field is set to true.", name)
 	}
-	readers := slices.DeleteFunc(resource.Readers(snapshot, table), func(view *resource.MaterializedView) bool {
-		return !slices.Contains(view.Families, family.ID)
-	})
-	if err := checkUnread(name, readers); err != nil {
-		return err
-	}
-	table.DropFamily(m.Id)
-	return nil
+	return resource.DropFamily(snapshot, table, m.Id)
 }
 
 func (s *Service) addFamily(table *catalog.Table, id string, given *adminpb.ColumnFamily) error {
 	if err := resource.FamilyName.CheckID(id); err != nil {
 		return err
 	}
-	if err := checkRoom(len(table.Families), maxFamilies, "column families", table.Name); err != nil {
+	family, err := resource.AddFamily(table, id)
+	if err != nil {
 		return err
 	}
-	family := table.AddFamily(id)
 	if err := s.setRule(family, given.GetGcRule()); err != nil {
 		return err
 	}
@@ -140,7 +129,7 @@ func checkAgeLimits(before, after *catalog.Table, ignoreWarnings bool) error {
 		}
 		extension := schema.AgeLimit(family.Rule()) - schema.AgeLimit(old.Rule())
 		if extension > maxAgeExtension || extension > 0 && !ignoreWarnings {
-			return refused("Cannot relax pure age-based GC for a replicated family (%s). "+
+			return resource.Refused("Cannot relax pure age-based GC for a replicated family (%s). "+
 				"With ignore_warnings, the age can be extended by up to 90 days.", family.Name)
 		}
 	}

@@ -13,15 +13,6 @@ import (
 	"github.com/tepuidb/tepui/coord/resource"
 )
 
-// Policies are stored and returned. Nothing enforces them.
-var (
-	// instancePolicies are those of instances and SQL views, by name.
-	instancePolicies = resource.Messages[iampb.Policy]("instancePolicies")
-	// tablePolicies are keyed by the TableKey of a table and a full name: its
-	// own, or that of the backup it holds, an authorized view or a schema bundle.
-	tablePolicies = resource.Messages[iampb.Policy]("tablePolicies")
-)
-
 // emptyPolicyEtag is what Google's IAM gives a policy that was never set.
 const emptyPolicyEtag = "\x00\x20\x01"
 
@@ -35,8 +26,8 @@ type iam struct {
 	key func(s *catalog.Snapshot, name string) (string, error)
 }
 
-func (s tableAdmin) iam() iam    { return iam{s.Service, tablePolicies, s.tablePolicyKey} }
-func (s instanceAdmin) iam() iam { return iam{s.Service, instancePolicies, instancePolicyKey} }
+func (s tableAdmin) iam() iam    { return iam{s.Service, resource.TablePolicies, s.tablePolicyKey} }
+func (s instanceAdmin) iam() iam { return iam{s.Service, resource.InstancePolicies, instancePolicyKey} }
 
 // collectionOf is the last collection in a name.
 func collectionOf(name string) string {
@@ -47,9 +38,9 @@ func (s *Service) tablePolicyKey(snapshot *catalog.Snapshot, name string) (key s
 	var table *catalog.Table
 	switch collectionOf(name) {
 	case "backups":
-		var b *backup
+		var b *resource.Backup
 		if b, err = s.findBackup(snapshot, name); err == nil {
-			table, err = frozenTable(snapshot, b)
+			table, err = resource.FrozenTable(snapshot, b)
 		}
 	case "authorizedViews":
 		table, _, err = resource.FindAuthorizedView(snapshot, name)

@@ -50,7 +50,7 @@ func (s instanceAdmin) CreateInstance(ctx context.Context, req *adminpb.CreateIn
 	}
 	return write(ctx, s.Service, func(tx *catalog.Tx) (*longrunningpb.Operation, error) {
 		if resource.Instances.Get(tx.Snapshot, name.Full) != nil {
-			return nil, exists(name.Full)
+			return nil, resource.Exists(name.Full)
 		}
 		if err := resource.AddInstance(tx, planned.Instance, planned.clusters...); err != nil {
 			return nil, err
@@ -149,7 +149,7 @@ func (s *Service) changeInstance(tx *catalog.Tx, update *adminpb.Instance, paths
 	}
 	if site.isPlus() && instance.Edition != adminpb.Instance_ENTERPRISE_PLUS {
 		if user := s.plusUser(tx.Snapshot, instance.Name); user != "" {
-			return nil, refused("Unable to leave the Enterprise Plus edition while %s uses its features.", user)
+			return nil, resource.Refused("Unable to leave the Enterprise Plus edition while %s uses its features.", user)
 		}
 	}
 	return instance, resource.Instances.Put(tx, instance.Name, &resource.Instance{Instance: instance, Implicit: site.Implicit})
@@ -176,29 +176,13 @@ func (s instanceAdmin) DeleteInstance(ctx context.Context, req *adminpb.DeleteIn
 			return err
 		}
 		inside := req.Name + "/"
-		err := s.checkNoBackups(tx.Snapshot, req.Name)
+		var err error
 		for view := range resource.LogicalViews.List(tx.Snapshot, inside) {
 			err = cmp.Or(err, dropLogicalView(tx, view))
 		}
 		for view := range resource.MaterializedViews.List(tx.Snapshot, inside) {
 			err = cmp.Or(err, s.dropMaterializedView(tx, view))
 		}
-		// Deleted tables go too: there is no instance left to bring them back to.
-		for table := range tx.AllTables() {
-			if !strings.HasPrefix(table.Name, inside) {
-				continue
-			}
-			if table.State == catalog.Live {
-				err = cmp.Or(err, checkUnprotected(tx.Snapshot, table))
-			}
-			tx.DropTable(table.ID)
-		}
-		resource.Clusters.DeleteAll(tx, inside)
-		memoryLayers.DeleteAll(tx, inside)
-		resource.AppProfiles.DeleteAll(tx, inside)
-		instancePolicies.Delete(tx, req.Name)
-		counters.Delete(tx, tableCountKey(req.Name))
-		resource.Instances.Delete(tx, req.Name)
-		return err
+		return cmp.Or(err, resource.RemoveInstance(tx, req.Name, s.now()))
 	})
 }

@@ -49,8 +49,8 @@ func (s instanceAdmin) CreateLogicalView(ctx context.Context, req *adminpb.Creat
 	start := s.timestamp()
 	return write(ctx, s.Service, func(tx *catalog.Tx) (*longrunningpb.Operation, error) {
 		count := resource.LogicalViews.Count(tx.Snapshot, name.Instance+"/")
-		if err := cmp.Or(checkIDFree(tx.Snapshot, name.Instance, name.ID), s.checkLogicalQuery(tx.Snapshot, view),
-			checkRoom(count, maxLogicalViews, "logical views", name.Instance),
+		if err := cmp.Or(resource.CheckIDFree(tx.Snapshot, name.Instance, name.ID), s.checkLogicalQuery(tx.Snapshot, view),
+			resource.CheckRoom(count, maxLogicalViews, "logical views", name.Instance),
 			resource.EnsureInstance(tx, name.Instance, s.now()), resource.LogicalViews.Put(tx, name.Full, view)); err != nil {
 			return nil, err
 		}
@@ -121,9 +121,9 @@ func (s instanceAdmin) DeleteLogicalView(ctx context.Context, req *adminpb.Delet
 
 func dropLogicalView(tx *catalog.Tx, view *adminpb.LogicalView) error {
 	if view.DeletionProtection {
-		return refused("Logical View %s has deletion protection enabled.", view.Name)
+		return resource.Refused("Logical View %s has deletion protection enabled.", view.Name)
 	}
 	resource.LogicalViews.Delete(tx, view.Name)
-	instancePolicies.Delete(tx, view.Name)
+	resource.InstancePolicies.Delete(tx, view.Name)
 	return nil
 }

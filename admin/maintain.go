@@ -50,15 +50,15 @@ func (s *Service) Maintain(ctx context.Context) {
 
 // sweep drops the records that reads already treat as absent.
 func (s *Service) sweep(tx *catalog.Tx) error {
-	for b := range backups.List(tx.Snapshot, "") {
-		if b.asOf(s.now()) == nil {
-			dropBackup(tx, b)
+	for b := range resource.Backups.List(tx.Snapshot, "") {
+		if b.AsOf(s.now()) == nil {
+			resource.DropBackup(tx, b)
 		}
 	}
 	s.trimOperations(tx, 0)
 	resource.AuthorizedViews.DeleteOrphans(tx)
 	resource.SchemaBundles.DeleteOrphans(tx)
-	tablePolicies.DeleteOrphans(tx)
+	resource.TablePolicies.DeleteOrphans(tx)
 	return nil
 }
 

@@ -28,12 +28,12 @@ func (s instanceAdmin) CreateMaterializedView(ctx context.Context, req *adminpb.
 	}
 	start := s.timestamp()
 	err = s.views.CreateMaterializedView(ctx, name.Full, view, func(tx *catalog.Tx) error {
-		if checkIDFree(tx.Snapshot, name.Instance, name.ID) != nil {
+		if resource.CheckIDFree(tx.Snapshot, name.Instance, name.ID) != nil {
 			return status.Error(codes.AlreadyExists, "Materialized View ID already exists.")
 		}
-		_, err := countTables(tx.Snapshot, name.Instance)
+		_, err := resource.CountTables(tx.Snapshot, name.Instance)
 		count := resource.MaterializedViews.Count(tx.Snapshot, name.Instance+"/")
-		return cmp.Or(err, checkRoom(count, maxMaterializedViews, "materialized views", name.Instance))
+		return cmp.Or(err, resource.CheckRoom(count, maxMaterializedViews, "materialized views", name.Instance))
 	})
 	if err != nil {
 		return nil, err
@@ -102,11 +102,11 @@ func (s instanceAdmin) DeleteMaterializedView(ctx context.Context, req *adminpb.
 
 func (s *Service) dropMaterializedView(tx *catalog.Tx, view *resource.MaterializedView) error {
 	if view.DeletionProtection {
-		return refused("Materialized View %s has deletion protection enabled.", view.Name)
+		return resource.Refused("Materialized View %s has deletion protection enabled.", view.Name)
 	}
 	if s.views == nil {
 		return errNoSQL
 	}
-	instancePolicies.Delete(tx, view.Name)
+	resource.InstancePolicies.Delete(tx, view.Name)
 	return s.views.DropMaterializedView(tx, view.Name)
 }

@@ -15,11 +15,8 @@ import (
 
 const memoryLayerSuffix = "/memoryLayer"
 
-// memoryLayers are keyed by the names of their clusters.
-var memoryLayers = resource.Messages[adminpb.MemoryLayer]("memoryLayers")
-
 func memoryLayerOf(s *catalog.Snapshot, cluster *adminpb.Cluster) *adminpb.MemoryLayer {
-	return cmp.Or(memoryLayers.Get(s, cluster.Name),
+	return cmp.Or(resource.MemoryLayers.Get(s, cluster.Name),
 		&adminpb.MemoryLayer{Name: cluster.Name + memoryLayerSuffix, Etag: "initial", State: adminpb.MemoryLayer_DISABLED})
 }
 
@@ -82,7 +79,7 @@ func (s instanceAdmin) UpdateMemoryLayer(ctx context.Context, req *adminpb.Updat
 		if req.MemoryLayer.MemoryConfig != nil {
 			layer.MemoryConfig, layer.State = &adminpb.MemoryLayer_MemoryConfig{}, adminpb.MemoryLayer_READY
 		}
-		if err := cmp.Or(checkEtag(layer.Name, req.MemoryLayer.Etag, present.Etag), memoryLayers.Put(tx, clusterOfLayer(layer), layer)); err != nil {
+		if err := cmp.Or(checkEtag(layer.Name, req.MemoryLayer.Etag, present.Etag), resource.MemoryLayers.Put(tx, clusterOfLayer(layer), layer)); err != nil {
 			return nil, err
 		}
 		return s.finish(tx, layer, &adminpb.UpdateMemoryLayerMetadata{OriginalRequest: req, RequestTime: start, FinishTime: s.timestamp()})

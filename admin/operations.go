@@ -39,7 +39,6 @@ type operation struct {
 var (
 	// storedOperations are keyed by the last part of their names, which sorts by age.
 	storedOperations = resource.Records("operations", func(o *operation) **longrunningpb.Operation { return &o.Operation })
-	counters         = resource.Messages[wrapperspb.UInt64Value]("counters")
 )
 
 const lastOperationKey = "operation"
@@ -62,11 +61,11 @@ func (s *Service) finish(tx *catalog.Tx, response named, metadata proto.Message)
 	if weight > maxOperationWeight {
 		return nil, invalid("The request is too large: its operation would take more than %d bytes.", maxOperationWeight)
 	}
-	number := counters.Get(tx.Snapshot, lastOperationKey).GetValue() + uint64(weight)
+	number := resource.Counters.Get(tx.Snapshot, lastOperationKey).GetValue() + uint64(weight)
 	op.Name = fmt.Sprintf("operations/%s/operations/%019d", response.GetName(), number)
 	s.trimOperations(tx, number)
 	return op, errors.Join(
-		counters.Put(tx, lastOperationKey, wrapperspb.UInt64(number)),
+		resource.Counters.Put(tx, lastOperationKey, wrapperspb.UInt64(number)),
 		storedOperations.Put(tx, resource.ID(op.Name), &operation{op, number, s.now().Add(operationLifetime)}))
 }
 

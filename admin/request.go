@@ -52,20 +52,6 @@ func badField(field, format string, args ...any) error {
 
 func missing(field string) error { return badField(field, "must be set") }
 
-func refused(format string, args ...any) error {
-	return status.Errorf(codes.FailedPrecondition, format, args...)
-}
-
-func exists(name string) error { return status.Error(codes.AlreadyExists, "Already exists: "+name) }
-
-// checkRoom refuses one more of something that has reached its limit.
-func checkRoom(have, limit int, what, where string) error {
-	if have >= limit {
-		return status.Errorf(codes.ResourceExhausted, "%s has reached its limit of %d %s.", where, limit, what)
-	}
-	return nil
-}
-
 func checkSize(field string, m proto.Message) error {
 	if size := proto.Size(m); size > maxRecordBytes {
 		return badField(field, "must serialize to at most %d bytes, but takes %d", maxRecordBytes, size)

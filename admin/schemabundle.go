@@ -32,10 +32,10 @@ func (s tableAdmin) CreateSchemaBundle(ctx context.Context, req *adminpb.CreateS
 		}
 		key := resource.TableKey(table.ID, name.ID)
 		if resource.SchemaBundles.Get(tx.Snapshot, key) != nil {
-			return nil, exists(name.Full)
+			return nil, resource.Exists(name.Full)
 		}
 		count := resource.SchemaBundles.Count(tx.Snapshot, resource.TableKey(table.ID, ""))
-		if err := cmp.Or(checkRoom(count, maxSchemaBundles, "schema bundles", table.Name), resource.SchemaBundles.Put(tx, key, bundle)); err != nil {
+		if err := cmp.Or(resource.CheckRoom(count, maxSchemaBundles, "schema bundles", table.Name), resource.SchemaBundles.Put(tx, key, bundle)); err != nil {
 			return nil, err
 		}
 		return s.finish(tx, bundle, &adminpb.CreateSchemaBundleMetadata{Name: name.Full, StartTime: start, EndTime: s.timestamp()})
@@ -90,7 +90,7 @@ func (s tableAdmin) DeleteSchemaBundle(ctx context.Context, req *adminpb.DeleteS
 			return err
 		}
 		resource.SchemaBundles.Delete(tx, resource.TableKey(table.ID, resource.ID(bundle.Name)))
-		tablePolicies.Delete(tx, resource.TableKey(table.ID, bundle.Name))
+		resource.TablePolicies.Delete(tx, resource.TableKey(table.ID, bundle.Name))
 		return checkEtag(bundle.Name, req.Etag, bundle.Etag)
 	})
 }

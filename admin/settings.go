@@ -93,7 +93,7 @@ func (s *Service) completeBackupPolicy(site site, settings *resource.TableSettin
 		}
 	}
 	if len(policy.Locations) > 0 && !site.isPlus() {
-		return refused("The locations of an automated backup policy need an instance of the Enterprise Plus edition.")
+		return resource.Refused("The locations of an automated backup policy need an instance of the Enterprise Plus edition.")
 	}
 	for _, location := range policy.Locations {
 		if !slices.ContainsFunc(site.clusters, func(c *adminpb.Cluster) bool { return zoneOf(c) == resource.ID(location) }) {
@@ -116,7 +116,7 @@ func checkTiering(site site, config *adminpb.TieredStorageConfig) error {
 		return badField("tiered_storage_config.infrequent_access", "include_if_older_than must be at least 30 days")
 	}
 	if site.hasHDD() {
-		return refused("Tiered storage needs an instance with SSD storage.")
+		return resource.Refused("Tiered storage needs an instance with SSD storage.")
 	}
 	return nil
 }

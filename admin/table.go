@@ -45,7 +45,7 @@ func (s tableAdmin) CreateTable(ctx context.Context, req *adminpb.CreateTableReq
 		if err := s.changeSettings(tx.Snapshot, site, table, &adminpb.UpdateTableRequest{Table: given}, settingsFields); err != nil {
 			return err
 		}
-		return s.admitTable(tx, name)
+		return resource.AdmitTable(tx, name, s.now())
 	})
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (s *Service) newTable(name string, given *adminpb.Table) (*catalog.Table, e
 // checkUnit is lenient where the user had no chance to choose an edition.
 func checkUnit(site site, table *catalog.Table) error {
 	if table.Unit == cell.Micros && !site.isPlus() && !site.Implicit {
-		return refused("Tables of MICROS granularity need an instance of the Enterprise Plus edition.")
+		return resource.Refused("Tables of MICROS granularity need an instance of the Enterprise Plus edition.")
 	}
 	return nil
 }
@@ -175,50 +175,11 @@ func (s tableAdmin) DeleteTable(ctx context.Context, req *adminpb.DeleteTableReq
 		if table == nil {
 			return resource.FailedToRead(name.Full)
 		}
-		if err := checkUnprotected(tx.Snapshot, table); err != nil {
-			return err
-		}
-		if resource.Settings(table).ChangeStreamConfig != nil {
-			return refused("Unable to delete table %s while its change stream is enabled. Disable the change stream first.", table.Name)
-		}
-		if err := checkUnread(table.Name, resource.Readers(tx.Snapshot, table)); err != nil {
-			return err
-		}
-		// Authorized views and schema bundles stay, unseen, in case the table returns.
-		tablePolicies.DeleteAll(tx, resource.TableKey(table.ID, ""))
-		if err := releaseTable(tx, name.Instance); err != nil {
+		if err := resource.ReleaseTable(tx, name.Instance, table); err != nil {
 			return err
 		}
 		return s.tables.Delete(tx, table)
 	})
-}
-
-// checkUnprotected refuses the loss of a table that is protected, or has an
-// authorized view that is.
-func checkUnprotected(s *catalog.Snapshot, table *catalog.Table) error {
-	if resource.Settings(table).DeletionProtection {
-		return protected("table", table.Name)
-	}
-	for view := range resource.AuthorizedViews.List(s, resource.TableKey(table.ID, "")) {
-		if view.DeletionProtection {
-			return protected("authorized view", view.Name)
-		}
-	}
-	return nil
-}
-
-func protected(what, name string) error {
-	return refused("Unable to delete %s %s because its deletion protection field is set to true.", what, name)
-}
-
-// checkUnread refuses to delete what some materialized views read.
-func checkUnread(name string, readers []*resource.MaterializedView) error {
-	if len(readers) == 0 {
-		return nil
-	}
-	names := slices.Collect(mapped(slices.Values(readers), (*resource.MaterializedView).GetName))
-	return refused("Unable to delete resource %s because the resource is referenced by another resource. The existing references are: {%s}",
-		name, strings.Join(names, ", "))
 }
 
 func (s tableAdmin) UndeleteTable(ctx context.Context, req *adminpb.UndeleteTableRequest) (op *longrunningpb.Operation, err error) {
@@ -229,11 +190,11 @@ func (s tableAdmin) UndeleteTable(ctx context.Context, req *adminpb.UndeleteTabl
 	start := s.timestamp()
 	_, err = s.tables.Undelete(ctx, name.Full, func(tx *catalog.Tx, table *catalog.Table) error {
 		if slices.ContainsFunc(siteOf(tx.Snapshot, name.Instance).clusters, func(c *adminpb.Cluster) bool { return keyOf(c) != "" }) {
-			return refused("A table that was protected by a customer-managed key cannot be undeleted.")
+			return resource.Refused("A table that was protected by a customer-managed key cannot be undeleted.")
 		}
 		settings := resource.Settings(table).Clone()
 		settings.DeletionProtection = true
-		if err := cmp.Or(s.admitTable(tx, name), resource.SetSettings(tx.Snapshot, table, settings)); err != nil {
+		if err := cmp.Or(resource.AdmitTable(tx, name, s.now()), resource.SetSettings(tx.Snapshot, table, settings)); err != nil {
 			return err
 		}
 		description, err := describeSchema(table)
