@@ -1,0 +1,133 @@
+package filter
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tepuidb/tepui/hbase/pb"
+)
+
+// The flags of java.util.regex.Pattern that change what matches.
+const (
+	flagIgnoreCase       = 0x02
+	flagComments         = 0x04
+	flagMultiline        = 0x08
+	flagLiteral          = 0x10
+	flagDotAll           = 0x20
+	flagCanonicalEqual   = 0x80
+	flagUnicodeClasses   = 0x100
+	unsupportedJavaFlags = flagComments | flagCanonicalEqual | flagUnicodeClasses
+)
+
+const maxPatternBytes = 1 << 20
+
+// javaSyntax finds what Java writes differently from RE2. Quotations and other
+// escapes are matched only so that they are passed over whole.
+var javaSyntax = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\u[[:xdigit:]]{4}|\\[pP]\{\w+\}|\\.`)
+
+var javaEscapes = map[string]string{
+	`\e`: `\x1b`, `\Z`: `\n?\z`, `\R`: `(?:\r\n|[\n-\r\x{85}\x{2028}\x{2029}])`,
+}
+
+var posixClasses = map[string]bool{
+	"Lower": true, "Upper": true, "ASCII": true, "Alpha": true, "Digit": true, "Alnum": true, "Punct": true,
+	"Graph": true, "Print": true, "Blank": true, "Cntrl": true, "XDigit": true, "Space": true,
+}
+
+// translate rewrites a Java pattern for RE2, which then refuses what it lacks.
+func translate(pattern string) (string, error) {
+	var out strings.Builder
+	inClass, at := false, 0
+	plain := func(text string) error {
+		for i := range len(text) {
+			if inClass && (text[i] == '[' || strings.HasPrefix(text[i:], "&&")) {
+				return invalid("Tepui does not support nested character classes in a regular expression")
+			}
+			inClass = text[i] == '[' || inClass && text[i] != ']'
+		}
+		out.WriteString(text)
+		return nil
+	}
+	for _, span := range javaSyntax.FindAllStringIndex(pattern, -1) {
+		if err := plain(pattern[at:span[0]]); err != nil {
+			return "", err
+		}
+		out.WriteString(translateEscape(pattern[span[0]:span[1]], inClass))
+		at = span[1]
+	}
+	err := plain(pattern[at:])
+	return out.String(), err
+}
+
+func translateEscape(escape string, inClass bool) string {
+	kind, rest := escape[1], escape[2:]
+	name := strings.Trim(rest, "{}")
+	switch {
+	case javaEscapes[escape] != "":
+		return javaEscapes[escape]
+	case kind == 'u' && rest != "":
+		return `\x{` + rest + `}`
+	case kind != 'p' && kind != 'P' || rest == "":
+		return escape
+	case !posixClasses[name]:
+		return escape[:2] + "{" + strings.TrimPrefix(name, "Is") + "}"
+	case kind == 'P':
+		name = "^" + name
+	}
+	class := "[:" + strings.ToLower(name) + ":]"
+	if inClass {
+		return class
+	}
+	return "[" + class + "]"
+}
+
+// JavaPattern compiles a pattern of java.util.regex, with its flags.
+func JavaPattern(pattern string, flags int32) (*regexp.Regexp, error) {
+	if flags&unsupportedJavaFlags != 0 {
+		return nil, invalid("Tepui does not support the regular expression flags COMMENTS, CANON_EQ and UNICODE_CHARACTER_CLASS")
+	}
+	if len(pattern) > maxPatternBytes {
+		return nil, invalid("a regular expression may have at most %d bytes", maxPatternBytes)
+	}
+	if flags&flagLiteral != 0 {
+		pattern = regexp.QuoteMeta(pattern)
+	}
+	pattern, err := translate(pattern)
+	if err != nil {
+		return nil, err
+	}
+	for flag, prefix := range map[int32]string{flagIgnoreCase: "(?i)", flagMultiline: "(?m)", flagDotAll: "(?s)"} {
+		if flags&flag != 0 {
+			pattern = prefix + pattern
+		}
+	}
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, invalid("%.200v (Tepui does not support lookaround, backreferences or possessive quantifiers)", err)
+	}
+	return re, nil
+}
+
+// regexString matches if the pattern is found anywhere in the text.
+func regexString(m *pb.RegexStringComparator) (comparator, error) {
+	re, err := JavaPattern(m.GetPattern(), m.GetPatternFlags())
+	if err != nil {
+		return nil, err
+	}
+	switch strings.ToUpper(m.GetCharset()) {
+	case "", "UTF-8", "US-ASCII":
+		return matching(re.Match), nil
+	case "ISO-8859-1":
+		return matching(func(stored []byte) bool { return re.Match(fromLatin1(stored)) }), nil
+	}
+	return nil, invalid("Tepui does not support the charset %.100q in a RegexStringComparator; use UTF-8 or ISO-8859-1", m.GetCharset())
+}
+
+func fromLatin1(latin1 []byte) []byte {
+	text := make([]byte, 0, 2*len(latin1))
+	for _, b := range latin1 {
+		text = utf8.AppendRune(text, rune(b))
+	}
+	return text
+}

@@ -1,0 +1,106 @@
+package keyvalue
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/golang/snappy"
+)
+
+// Compressor is a Hadoop compression codec, applied to whole blocks.
+type Compressor interface {
+	Compress(block []byte) []byte
+	// Expand fails with ErrTooLarge rather than make more than maxBytes.
+	Expand(compressed []byte, maxBytes int) ([]byte, error)
+}
+
+// Compressors holds the supported codecs by class.
+var Compressors = map[string]Compressor{
+	"org.apache.hadoop.io.compress.SnappyCodec": snappyCodec{},
+	"org.apache.hadoop.io.compress.GzipCodec":   gzipCodec{},
+}
+
+// ErrTooLarge reports a block that would expand past its limit.
+var ErrTooLarge = errors.New("the cell block expands past the limit on a request's size")
+
+// snappyCodec is Hadoop's framing of raw snappy chunks:
+//
+//	| expanded size 4 | (chunk size 4 | chunk)... | and again
+type snappyCodec struct{}
+
+const (
+	// snappyChunkBytes is the most that fits Hadoop's buffer however it compresses.
+	snappyChunkBytes = 218_421
+	// maxSnappyRatio is above what a copy of 64 bytes in 3 can reach.
+	maxSnappyRatio = 22
+)
+
+func (snappyCodec) Compress(block []byte) []byte {
+	out := binary.BigEndian.AppendUint32(nil, uint32(len(block)))
+	var chunk []byte
+	for part := range slices.Chunk(block, snappyChunkBytes) {
+		chunk = snappy.Encode(chunk[:cap(chunk)], part)
+		out = append(binary.BigEndian.AppendUint32(out, uint32(len(chunk))), chunk...)
+	}
+	return out
+}
+
+func (snappyCodec) Expand(in []byte, maxBytes int) (out []byte, err error) {
+	var promised int64
+	for len(in) >= 4 {
+		size := int64(binary.BigEndian.Uint32(in))
+		in = in[4:]
+		if promised == int64(len(out)) {
+			if promised += size; promised > int64(maxBytes) {
+				return nil, ErrTooLarge
+			}
+			continue
+		}
+		if size > int64(len(in)) {
+			return nil, ErrMalformed
+		}
+		n, err := snappy.DecodedLen(in[:size])
+		if err != nil || int64(n) > min(promised-int64(len(out)), size*maxSnappyRatio) {
+			return nil, ErrMalformed
+		}
+		out = slices.Grow(out, n)[:len(out)+n]
+		if _, err := snappy.Decode(out[len(out)-n:], in[:size]); err != nil {
+			return nil, ErrMalformed
+		}
+		in = in[size:]
+	}
+	if len(in) > 0 || promised != int64(len(out)) {
+		return nil, ErrMalformed
+	}
+	return out, nil
+}
+
+type gzipCodec struct{}
+
+func (gzipCodec) Compress(block []byte) []byte {
+	var out bytes.Buffer
+	// Neither the level nor writes to memory can fail.
+	w, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
+	_, _ = w.Write(block)
+	_ = w.Close()
+	return out.Bytes()
+}
+
+func (gzipCodec) Expand(in []byte, maxBytes int) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(in))
+	if err != nil {
+		return nil, ErrMalformed
+	}
+	out, err := io.ReadAll(io.LimitReader(r, int64(maxBytes)+1))
+	if err != nil {
+		return nil, ErrMalformed
+	}
+	if len(out) > maxBytes {
+		return nil, ErrTooLarge
+	}
+	return out, nil
+}
