@@ -21,6 +21,7 @@ import (
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/dataapi/sql"
 	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/server/traffic"
 	"github.com/tepuidb/tepui/storage/cache"
 	"github.com/tepuidb/tepui/storage/store"
 	"github.com/tepuidb/tepui/tablet"
@@ -59,8 +60,8 @@ type Node struct {
 	// tabletServer is that of the present session, or nil between two.
 	tabletServer atomic.Pointer[tabletserver.Server]
 
-	testing  testingState
-	observer observer
+	testing testingState
+	traffic traffic.Monitor
 	// data is the tablet client as the front ends see it.
 	data   api.Data
 	sql    *sql.Service

@@ -51,8 +51,8 @@ func (n *Node) serve() {
 		grpc.WaitForHandlers(true),
 		// Java's emulator wrapper pings every 10 s, even when idle.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-	}, n.observerOptions(), n.testingOptions())...)
-	n.data = n.observeData(n.testingData(n.client))
+	}, n.traffic.Options(), n.testingOptions())...)
+	n.data = n.traffic.Watch(n.client)
 	n.sql = sql.New(sql.Config{Catalog: n.catalog, Tables: n.tables, Data: n.client, Now: c.Now, MemoryBytes: c.budget().queries, Log: c.Log})
 	n.admin = admin.New(admin.Config{Catalog: n.catalog, Tables: n.tables, Data: n.client, Now: c.Now, Durable: c.durable(), Log: c.Log, Views: n.sql})
 	n.health = health.NewServer()
