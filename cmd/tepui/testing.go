@@ -94,11 +94,16 @@ func runTestFault(ctx context.Context, args []string) error {
 	f.StringVar(&rule.Code, "code", "", "fail with this gRPC `status` (default: UNAVAILABLE)")
 	f.Func("delay", "first wait for this `duration`", func(text string) error { return rule.Delay.UnmarshalText([]byte(text)) })
 	f.IntVar(&rule.Rows, "rows", 0, "let this `number` of rows through before a cut")
-	f.IntVar(&rule.Count, "count", 0, "stop after this `number` of calls (default: never)")
-	f.Float64Var(&rule.Share, "share", 0, "hit this `fraction` of the calls or entries (default: all)")
+	count := f.Int("count", 0, "stop after this `number` of calls (default: never)")
+	share := f.Float64("share", 0, "hit this `fraction` of the calls or entries (default: all)")
 	f.Uint64Var(&rule.Seed, "seed", 0, "draw the share with this `number`")
 	_, err := callControl(ctx, f, "fault", args, func(operands []string) (*testcontrol.Fault, error) {
-		rule.Kind = operands[0]
+		if rule.Kind = operands[0]; f.given("count") {
+			rule.Count = count
+		}
+		if f.given("share") {
+			rule.Share = share
+		}
 		return &rule, nil
 	})
 	return err

@@ -17,7 +17,13 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileBytes = 8 << 20
+const (
+	maxFileBytes = 8 << 20
+	// maxAliasedBytes bounds what the aliases of a file stand for. Each node
+	// counts for nodeBytes more than its text.
+	maxAliasedBytes = 32 << 20
+	nodeBytes       = 32
+)
 
 // readDocuments parses a file as JSON if its name says so, and else as YAML.
 func readDocuments(path string) ([]*yaml.Node, error) {
@@ -48,6 +54,7 @@ func readDocuments(path string) ([]*yaml.Node, error) {
 var yamlPlace = regexp.MustCompile(`^yaml:(?: line (\d+:))?`)
 
 func parseYAML(path string, text []byte) (documents []*yaml.Node, err error) {
+	aliases := &aliasMeter{sizes: map[*yaml.Node]int{}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -55,8 +62,38 @@ func parseYAML(path string, text []byte) (documents []*yaml.Node, err error) {
 		} else if err != nil {
 			return nil, errors.New(path + ":" + yamlPlace.ReplaceAllString(err.Error(), "$1"))
 		}
+		if aliases.measure(&document); aliases.excess != nil {
+			return nil, place{path, aliases.excess.Line}.errorf("the file's aliases expand to more than %d MiB, or without end", maxAliasedBytes>>20)
+		}
 		documents = append(documents, document.Content...)
 	}
+}
+
+// aliasMeter adds up what aliases stand for, without expanding them.
+type aliasMeter struct {
+	// sizes are those of the anchored nodes that have ended.
+	sizes map[*yaml.Node]int
+	total int
+	// excess is the alias that passed the limit.
+	excess *yaml.Node
+}
+
+func (m *aliasMeter) measure(n *yaml.Node) int {
+	if n.Kind == yaml.AliasNode {
+		size, ended := m.sizes[n.Alias]
+		if m.total += size; !ended || m.total > maxAliasedBytes {
+			m.excess = n
+		}
+		return size
+	}
+	size := nodeBytes + len(n.Value)
+	for i := 0; i < len(n.Content) && m.excess == nil; i++ {
+		size += m.measure(n.Content[i])
+	}
+	if n.Anchor != "" {
+		m.sizes[n] = size
+	}
+	return size
 }
 
 // jsonParser builds YAML's nodes. The YAML parser would refuse some valid JSON,

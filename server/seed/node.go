@@ -14,13 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	// maxExpandedBytes bounds a file once its aliases are written out. Each node
-	// counts for nodeBytes more than its text.
-	maxExpandedBytes = 64 << 20
-	nodeBytes        = 8
-	maxDepth         = 64
-)
+const maxDepth = 64
 
 // place is a line of a seed file.
 type place struct {
@@ -34,10 +28,7 @@ func (p place) errorf(format string, args ...any) error {
 
 // reader walks the nodes of one file. After its first error it yields only zero
 // values, so its users need to check just once.
-type reader struct {
-	expanded int
-	err      error
-}
+type reader struct{ err error }
 
 // node is a value in a file, or an absent one if Node is nil.
 type node struct {
@@ -58,9 +49,7 @@ func (n node) child(raw *yaml.Node) node {
 	if raw.Kind == yaml.AliasNode {
 		raw = raw.Alias
 	}
-	switch n.reader.expanded += nodeBytes + len(raw.Value); {
-	case n.reader.expanded > maxExpandedBytes:
-		c.failf("the file's aliases expand to more than %d MiB", maxExpandedBytes>>20)
+	switch {
 	case c.depth > maxDepth:
 		c.failf("values are nested more than %d deep", maxDepth)
 	case raw.ShortTag() == "!!merge":

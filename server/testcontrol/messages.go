@@ -1,6 +1,7 @@
 package testcontrol
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -47,8 +48,8 @@ type (
 		Code            string   `json:"code,omitzero"`
 		Delay           Duration `json:"delay,omitzero"`
 		Rows            int      `json:"rows,omitzero"`
-		Count           int      `json:"count,omitzero"`
-		Share           float64  `json:"share,omitzero"`
+		Count           *int     `json:"count,omitzero"`
+		Share           *float64 `json:"share,omitzero"`
 		Seed            uint64   `json:"seed,omitzero"`
 	}
 )
@@ -73,7 +74,10 @@ func (f *Fault) rule() (rule fault.Rule, err error) {
 	}
 	rule = fault.Rule{
 		Kind: fault.Kind(f.Kind), Method: f.Method, Table: f.Table, RowPrefix: f.RowPrefix + string(f.RowPrefixBase64),
-		Delay: time.Duration(f.Delay), Rows: f.Rows, Count: f.Count, Share: f.Share, Seed: f.Seed,
+		Delay: time.Duration(f.Delay), Rows: f.Rows, Seed: f.Seed,
+	}
+	if err := cmp.Or(takeLimit(&rule.Count, f.Count), takeLimit(&rule.Share, f.Share)); err != nil {
+		return rule, err
 	}
 	if f.Code != "" {
 		rule.Code, err = fault.ParseCode(f.Code)
@@ -81,10 +85,27 @@ func (f *Fault) rule() (rule fault.Rule, err error) {
 	return rule, err
 }
 
+// takeLimit refuses a zero, which its writer means as none and a Rule takes as all.
+func takeLimit[T int | float64](into, given *T) error {
+	if given == nil {
+		return nil
+	}
+	if *into = *given; *given == 0 {
+		return errors.New("a count or share of 0 would hit nothing; leave it out to hit every call")
+	}
+	return nil
+}
+
 func describeFault(r fault.Rule) Fault {
 	f := Fault{
 		Kind: string(r.Kind), Method: r.Method, Table: r.Table, RowPrefix: r.RowPrefix,
-		Delay: Duration(r.Delay), Rows: r.Rows, Count: r.Count, Share: r.Share, Seed: r.Seed,
+		Delay: Duration(r.Delay), Rows: r.Rows, Seed: r.Seed,
+	}
+	if r.Count != 0 {
+		f.Count = &r.Count
+	}
+	if r.Share != 0 {
+		f.Share = &r.Share
 	}
 	if !utf8.ValidString(r.RowPrefix) {
 		f.RowPrefix, f.RowPrefixBase64 = "", []byte(r.RowPrefix)
