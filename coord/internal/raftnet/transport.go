@@ -7,6 +7,7 @@
 package raftnet
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"sync"
@@ -87,12 +88,23 @@ func (t *Transport) Progress(id raft.ServerID, term uint64) Progress {
 
 // RequestPreVote implements raft.WithPreVote.
 func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	return pastIdleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, req, resp) })
+	err := pastIdleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, req, resp) })
+	return cmp.Or(err, checkSender(id, target, resp.RPCHeader))
 }
 
 // RequestVote implements raft.Transport.
 func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return pastIdleConns(func() error { return t.NetworkTransport.RequestVote(id, target, req, resp) })
+	err := pastIdleConns(func() error { return t.NetworkTransport.RequestVote(id, target, req, resp) })
+	return cmp.Or(err, checkSender(id, target, resp.RPCHeader))
+}
+
+// checkSender keeps a new member at a dead one's address from answering for it.
+// With its empty log it would vote for a candidate that lacks committed entries.
+func checkSender(id raft.ServerID, target raft.ServerAddress, answer raft.RPCHeader) error {
+	if raft.ServerID(answer.ID) != id {
+		return fmt.Errorf("the member at %s is %q, not %q", target, answer.ID, id)
+	}
+	return nil
 }
 
 // pastIdleConns repeats a call until it has had a new connection. Followers do
@@ -129,8 +141,8 @@ func (t *Transport) appendOnce(id raft.ServerID, target raft.ServerAddress, req 
 	if err := t.NetworkTransport.AppendEntries(id, target, req, resp); err != nil {
 		return err
 	}
-	if raft.ServerID(resp.ID) != id {
-		return fmt.Errorf("the member at %s is %q, not %q", target, resp.ID, id)
+	if err := checkSender(id, target, resp.RPCHeader); err != nil {
+		return err
 	}
 	if resp.Term > req.Term {
 		return nil

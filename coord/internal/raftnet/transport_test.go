@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-func TestVotesReachAPeerThatHasRestarted(t *testing.T) {
+func TestVotesSurviveARestartButNotAReplacement(t *testing.T) {
 	config := Config{ClusterID: func() string { return "" }, Log: hclog.NewNullLogger()}
 	var peer *Transport
 	config.Dial = func(context.Context, string) (net.Conn, error) {
@@ -29,15 +29,19 @@ func TestVotesReachAPeerThatHasRestarted(t *testing.T) {
 	vote := func() error {
 		return candidate.RequestVote("peer", "peer", &raft.RequestVoteRequest{}, &raft.RequestVoteResponse{})
 	}
-	for life, ask := range []func() error{vote, preVote, vote} {
+	for life, ask := range []func() error{vote, preVote, vote, preVote, vote} {
+		id := "peer"
+		if life >= 3 {
+			id = "replacement"
+		}
 		peer = New(config)
 		asked := make(chan error)
 		go func() { asked <- ask() }()
 		select {
 		case call := <-peer.Consumer():
-			call.Respond(struct{}{}, nil)
-			if err := <-asked; err != nil {
-				t.Errorf("life %d: %v", life, err)
+			call.Respond(raft.RPCHeader{ID: []byte(id)}, nil)
+			if err := <-asked; (err == nil) != (id == "peer") {
+				t.Errorf("life %d, as %s: %v", life, id, err)
 			}
 		case err := <-asked:
 			t.Errorf("life %d was never asked: %v", life, err)
