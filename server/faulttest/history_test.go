@@ -90,7 +90,7 @@ func (r request) send(ctx context.Context, conn grpc.ClientConnInterface, row st
 
 // A row is retired at either limit. Each failed write can double the time that
 // its history takes to check.
-const maxCalls, maxFailures = 200, 5
+const maxCalls, maxFailures = 200, 7
 
 // history is the calls on one row.
 type history struct {

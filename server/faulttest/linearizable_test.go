@@ -25,7 +25,7 @@ func startClients(clients *crew, r *recorder, verbs []verb) *stopwatch {
 	for id := range 2 * len(c.nodes) {
 		clients.repeat(pause, func(d dice) {
 			// One that waited out every fault would never try a cut-off node's own tablets.
-			timeout := pick(d, []time.Duration{100, 100, 300, 2500}[:3+id%2]) * time.Millisecond
+			timeout := pick(d, [][]time.Duration{{100, 200, 400}, {400, 1000, 2500}}[id%2]) * time.Millisecond
 			r.call(d, id, c.nodes[id/2].conn, pick(d, verbs), timeout)
 		})
 	}
@@ -58,7 +58,9 @@ func checkRows(c *cluster, d dice, faults int, done *tally) {
 	c.createTable(nil)
 	r, background := newRecorder(c), newCrew(c, d)
 	stalls := startClients(background, r, allVerbs)
-	background.repeat(150*time.Millisecond, func(d dice) { c.reshape(d, done, table) })
+	for range 3 {
+		background.repeat(300*time.Millisecond, func(d dice) { c.reshape(d, done, table) })
+	}
 	background.repeat(300*time.Millisecond, func(d dice) { c.changeSchema(d, done) })
 	kinds := []fault{kill, restart, freeze, briefFreeze, partition, briefPartition, oneWay, secondKill, blackout}
 	c.torment(d, faults, kinds, func(f fault, victim role) {
@@ -77,8 +79,9 @@ func checkRows(c *cluster, d dice, faults int, done *tally) {
 // patch replaces the one occurrence of some text in a source file.
 type patch struct{ file, old, new string }
 
+// Neither function is inlined, so few packages have to be compiled again.
 var (
-	endlessLeases = patch{"coord/client.go", "e.sinceEpoch.Load() > int64(time.Since(epoch))", "e.sinceEpoch.Load() > 0"}
+	endlessLeases = patch{"coord/keeper.go", "sent.Add(answer.Lease-answer.Lease/clockMarginDivisor)", "sent.Add(time.Hour)"}
 	ignoredSeals  = patch{"storage/store/dirstore/logdir.go", "exists(d.fs, d.sealMark)", `exists(d.fs, d.sealMark+"-never")`}
 )
 
@@ -98,7 +101,7 @@ func buildPatched(t *testing.T, name string, patches []patch) string {
 	overlay, err := json.Marshal(struct{ Replace map[string]string }{replaced})
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
-	program, err := proctest.Build(root, "unsafe-"+name, "build", "-overlay", filepath.Join(dir, "overlay.json"), "./cmd/tepui")
+	program, err := proctest.Build(root, "unsafe-"+name, "build", "-ldflags=-s", "-overlay", filepath.Join(dir, "overlay.json"), "./cmd/tepui")
 	must(t, err)
 	return program
 }
