@@ -152,8 +152,8 @@ func (p paper) random(ctx context.Context) error {
 	return t.scan(ctx, rows)
 }
 
-// fromMemory reads a tenth of the data, as the paper does, from a server with
-// room for it.
+// fromMemory reads a tenth of the data from an in-memory locality group, as the
+// paper does, on a server with the default budget.
 func (p paper) fromMemory(ctx context.Context) error {
 	cfg := p.cfg
 	cfg.memory, cfg.rows = "", cfg.rows/10
@@ -166,14 +166,16 @@ func (p paper) fromMemory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.table(ctx, "group", t.name(), "default", "--in-memory"); err != nil {
+		return err
+	}
 	if err := s.table(ctx, "compact", t.name()); err != nil {
 		return err
 	}
 	rows := sortedRows(cfg.rows, scattered)
-	for _, row := range rows {
-		if err := t.get(ctx, row); err != nil {
-			return err
-		}
+	// The group's blocks are loaded as they are first read.
+	if err := t.scan(ctx, rows); err != nil {
+		return err
 	}
 	result, _, err := p.read(ctx, s, "Random reads from memory", manyCallers, 1, func(ctx context.Context, i int) error {
 		return t.get(ctx, rows[pick(i, len(rows))])
