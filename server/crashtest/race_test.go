@@ -6,13 +6,19 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/server"
 	"github.com/tepuidb/tepui/storage/cell"
+	"github.com/tepuidb/tepui/storage/commitlog"
+	"github.com/tepuidb/tepui/storage/store/memstore"
+	"github.com/tepuidb/tepui/tablet"
+	"github.com/tepuidb/tepui/tablet/api"
 )
 
 // stall holds up the syncs of paths that contain part. reached is closed once
@@ -44,6 +50,31 @@ func TestWorkThatWaitsForASplitGoesToItsHalves(t *testing.T) {
 		f.must(racers.Wait())
 		f.must(f.get(string(key("a")), ""))
 		f.must(f.get(string(key("z")), "kept"))
+	}
+}
+
+// The drop here is one that got the tablet's locks before its server had put the
+// halves in its place.
+func TestNothingRevivesATabletThatHasSplit(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, server.Config{})
+	// No server takes a Frozen table's tablet, so the test can be its host.
+	table, err := f.clone(f.ctx, f.table, "unserved", catalog.Frozen)
+	f.must(err)
+	described, err := f.Describe(f.ctx, table.ID)
+	f.must(err)
+	file, err := memstore.New().CreateLog(f.ctx, "log")
+	f.must(err)
+	host := &tablet.Host{Files: tablet.NewFiles(f.store, nil, nil, 0), Metadata: f.Client.Metadata, Now: time.Now}
+	parent := tablet.Open(host, commitlog.New(f.ctx, file, new(atomic.Int64)), described[0])
+	_, _, err = parent.Split(f.ctx, []byte("m"))
+	f.must(err)
+
+	dropErr := parent.Drop(f.ctx, table, cell.Range{}, nil)
+	var result api.WriteResult
+	parent.Write(f.ctx, table, cell.SequenceAt(time.Now()), &api.RowWrite{Row: []byte("a"), Mutations: setCells("lost")}, &result)
+	if api.KindOf(dropErr) != api.NotServing || api.KindOf(result.Err) != api.NotServing {
+		t.Fatalf("the drop gave %v, and the write %v", dropErr, result.Err)
 	}
 }
 
