@@ -100,6 +100,8 @@ func TestExampleQueries(t *testing.T) {
 		{`SELECT p['city'] AS city, COUNT(DISTINCT p['plan']) AS n FROM t GROUP BY city HAVING n > 1`, nil, `Bern, 2`},
 
 		{`SELECT _key FROM t WHERE _key = @s`, params{"s": stringParam("a")}, `! InvalidArgument: No matching signature for operator = for argument types: BYTES, STRING`},
+		{`SELECT COUNT(*) FROM t WHERE _key = @k`, params{"k": `type {bytes_type {}}`}, `0`},
+		{`SELECT COUNT(*) FROM t WHERE _key = ''`, nil, `0`},
 		{`SELECT p.city FROM t`, nil, `! InvalidArgument: Cannot access field city on a value with type MAP<BYTES, BYTES>`},
 		{`SELECT _timestamp FROM t`, nil, `! Unrecognized name: _timestamp`},
 		{"SELECT 1\nFROM T", nil, `! InvalidArgument: Table not found: T [at 2:6]`},

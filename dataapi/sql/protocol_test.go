@@ -148,6 +148,7 @@ func TestResumingFromAnyTokenGivesTheRest(t *testing.T) {
 		`SELECT _key, REPEAT(p['v'], 3) FROM t ORDER BY _key DESC LIMIT 500`:                                               true,
 		`SELECT _key, i, REPEAT(p['v'], 90) FROM t, UNNEST(GENERATE_ARRAY(1, 9)) i WHERE _key < '0009' LIMIT 30 OFFSET 2`:  true,
 		`SELECT _key, i, REPEAT(p['v'], 90) FROM t, UNNEST(GENERATE_ARRAY(1, 9)) i WHERE _key < '0003' ORDER BY _key DESC`: true,
+		`SELECT _key, p['v'] FROM t WHERE p['v'] != '' ORDER BY _key DESC`:                                                 true,
 		`SELECT _key, MAX(p['v']) FROM t GROUP BY _key`:                                                                    true,
 		`SELECT _key, REPEAT(p['v'], 900), REPEAT(p['v'], 900), REPEAT(p['v'], 900) FROM t WHERE _key IN ('0001', '0002')`: true,
 		`SELECT _key, p['v'] FROM t ORDER BY REVERSE(_key)`:                                                                false,

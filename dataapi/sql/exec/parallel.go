@@ -10,7 +10,7 @@ import (
 	"github.com/tepuidb/tepui/tablet/api"
 )
 
-// concurrentReads bounds the tablets that one query aggregates at a time.
+// concurrentReads bounds the tablets that one query reads at a time.
 const concurrentReads = 8
 
 // share is the part of an aggregation that one tablet holds.
@@ -27,29 +27,31 @@ func (s *share) Row(row *cell.Row) error { return s.groups.merge(row.Cells[0].Va
 // Pause implements api.RowSink.
 func (s *share) Pause([]byte) error { return nil }
 
-// shares splits the scan by tablet, in key order.
-func (r *run) shares(source Source) (shares []*share, err error) {
+// byTablet splits a set of ranges by tablet, in key order.
+func byTablet(ctx context.Context, source Source, ranges []cell.Range) (pieces [][]cell.Range, err error) {
 	tablets := []api.TabletStats{{}}
-	if slices.ContainsFunc(r.scan.ranges, func(r cell.Range) bool { return !r.Single() }) {
-		if tablets, err = source.Data.Tablets(r.ctx, source.Table); err != nil {
-			return nil, err
-		}
+	if slices.ContainsFunc(ranges, func(r cell.Range) bool { return !r.Single() }) {
+		tablets, err = source.Data.Tablets(ctx, source.Table)
 	}
 	for _, tablet := range tablets {
-		if ranges := cell.Clip(r.scan.ranges, tablet.Range); len(ranges) > 0 {
-			s := &share{ranges: ranges, account: account{budget: source.Budget}, done: make(chan struct{})}
-			s.groups, shares = r.summarized().newGroups(&s.account), append(shares, s)
+		if piece := cell.Clip(ranges, tablet.Range); len(piece) > 0 {
+			pieces = append(pieces, piece)
 		}
 	}
-	return shares, nil
+	return pieces, err
 }
 
 // aggregate has the tablets summarise their rows in parallel. It merges their
 // groups in key order, so that the result does not depend on timing.
 func (r *run) aggregate(source Source) error {
-	shares, err := r.shares(source)
+	pieces, err := byTablet(r.ctx, source, r.scan.ranges)
 	if err != nil {
 		return err
+	}
+	var shares []*share
+	for _, ranges := range pieces {
+		s := &share{ranges: ranges, account: account{budget: source.Budget}, done: make(chan struct{})}
+		s.groups, shares = r.summarized().newGroups(&s.account), append(shares, s)
 	}
 	if len(shares) == 0 {
 		return r.summarized().newGroups(&r.account).drain(&r.pipeline, r.push)
@@ -63,8 +65,7 @@ func (r *run) aggregate(source Source) error {
 	readers.SetLimit(concurrentReads)
 	for i, s := range shares {
 		readers.Go(func() error {
-			req := &api.ReadRequest{Table: source.Table, Ranges: s.ranges, Program: &program{Execution: r.Execution, ctx: ctx}}
-			_, err := source.Data.Read(ctx, req, s)
+			_, err := source.Data.Read(ctx, r.request(ctx, source.Table, s.ranges), s)
 			if err == nil && i > 0 {
 				err = s.mergeAfter(ctx, shares[i-1], shares[0])
 			}

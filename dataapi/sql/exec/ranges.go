@@ -14,7 +14,7 @@ import (
 type box []cell.Range
 
 // ranger works out the keys that can meet some conditions. It may admit more
-// than do, since the conditions are still evaluated on every row.
+// than do, since rows are still filtered, but is exact for a first _key = value.
 type ranger struct {
 	*compiler
 	// fields has the whole key first, as a box does.

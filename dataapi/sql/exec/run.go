@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tepuidb/tepui/dataapi/sql/plan"
-	"github.com/tepuidb/tepui/dataapi/sql/value"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 )
@@ -128,17 +127,30 @@ func (r *run) flush() error {
 	return r.sink.Flush(nil)
 }
 
+// request reads some ranges through the pushed steps.
+func (x *Execution) request(ctx context.Context, table api.Table, ranges []cell.Range) *api.ReadRequest {
+	return &api.ReadRequest{Table: table, Ranges: ranges, Reverse: x.Scan.Reverse, Program: &program{Execution: x, ctx: ctx}}
+}
+
 func (r *run) read(source Source) error {
-	req := &api.ReadRequest{Table: source.Table, Ranges: r.scan.ranges, Reverse: r.Scan.Reverse, Program: &program{Execution: r.Execution, ctx: r.ctx}}
-	if wanted := r.rowsWanted(r.Scan.Pushed); wanted != keepAll {
-		req.Limit = max(wanted, 1)
-	}
+	ranges := r.scan.ranges
 	if from := r.resume; from != nil {
 		copy(r.counts, from.Counts)
-		req.Ranges = cell.Clip(req.Ranges, from.rest(req.Reverse))
+		ranges = cell.Clip(ranges, from.rest(r.Scan.Reverse))
 	}
-	if len(req.Ranges) == 0 {
+	if len(ranges) == 0 {
 		return nil
+	}
+	if r.worthReadingAhead(ranges) {
+		if pieces, err := byTablet(r.ctx, source, ranges); err != nil {
+			return err
+		} else if len(pieces) > 1 {
+			return r.readAhead(source, pieces)
+		}
+	}
+	req := r.request(r.ctx, source.Table, ranges)
+	if wanted := r.rowsWanted(r.Scan.Pushed); wanted != keepAll {
+		req.Limit = max(wanted, 1)
 	}
 	if _, err := source.Data.Read(r.ctx, req, r); err != nil {
 		return err
@@ -161,7 +173,7 @@ func (p *Position) rest(reverse bool) cell.Range {
 // Row implements api.RowSink.
 func (r *run) Row(row *cell.Row) error {
 	if r.full || r.alwaysPostpone {
-		r.backlog = append(r.backlog, cell.Row{Key: slices.Clone(row.Key), Cells: value.CloneCells(row.Cells)})
+		r.backlog = append(r.backlog, cloneRow(row))
 		return nil
 	}
 	return r.process(row)

@@ -10,6 +10,7 @@ import (
 func (a *analyzer) optimize() {
 	if a.Scan != nil {
 		a.gatherConditions()
+		a.dropLookupFilter()
 		a.sortByScan()
 	}
 	a.prune()
@@ -66,6 +67,19 @@ func (q *Query) gatherConditions() {
 	for _, step := range q.rowwise() {
 		if filter, ok := step.(*Filter); ok {
 			gather(filter.Expr)
+		}
+	}
+}
+
+// dropLookupFilter spares a lookup by key the test that its one range makes.
+func (q *Query) dropLookupFilter() {
+	if len(q.Steps) == 0 {
+		return
+	}
+	if filter, ok := q.Steps[0].(*Filter); ok && filter.Expr.Calls("=") {
+		key, other := filter.Expr.Args[0], filter.Expr.Args[1]
+		if key.Op == Column && key.Slot == q.Scan.KeySlot && (other.Op == Literal || other.Op == Parameter) {
+			q.Steps = q.Steps[1:]
 		}
 	}
 }
