@@ -76,7 +76,7 @@ func TestFailoverLooksLikeLatency(t *testing.T) {
 		c.readAll()
 	}
 	kinds := []fault{{"kill", lasting(killNode, outlasted)}, {"freeze", lasting(freezeNode, outlasted)}}
-	c.torment(newDice(1), max(*faultCount, len(roles)), kinds, func(f fault, victim role) {
+	c.torment(newDice(1), *faultCount, kinds, func(f fault, victim role) {
 		stalls.time("stall in a "+f.name+" of "+victim.name, writers.lap())
 	})
 	stalls.log(t)

@@ -115,11 +115,11 @@ func (c *cluster) inflict(d dice, f fault, r role) {
 	c.awaitWhole()
 }
 
-// torment inflicts count faults, or else one of each kind, taking kinds and roles
-// in shuffled turns. It calls after once the cluster is whole again.
+// torment inflicts count faults, or else enough for every kind and every role,
+// which take shuffled turns. It calls after once the cluster is whole again.
 func (c *cluster) torment(d dice, count int, kinds []fault, after func(fault, role)) {
 	var kindOrder, roleOrder []int
-	for i := range cmp.Or(count, len(kinds)) {
+	for i := range cmp.Or(count, max(len(kinds), len(roles))) {
 		if i%len(kinds) == 0 {
 			kindOrder = d.Perm(len(kinds))
 		}

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	faultCount   = flag.Int("faults", 0, "how many faults a test injects (default: one of each of its kinds)")
+	faultCount   = flag.Int("faults", 0, "how many faults a test injects (default: a few)")
 	seed         = flag.Uint64("seed", 1, "the seed of the faults and of the clients")
 	nodeCount    = flag.Int("nodes", 3, "how many nodes a cluster has: 3 or 5")
 	clusterCount = flag.Int("clusters", 1, "how many clusters share TestRowsAreLinearizable's faults")

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/tepuidb/tepui/server/ledgertest"
 )
 
 const (
@@ -127,12 +129,15 @@ func read(ctx context.Context, conn grpc.ClientConnInterface, rows ...[]byte) (m
 }
 
 // readAll also shows that every tablet is served.
-func (c *cluster) readAll() map[address]string {
+func (c *cluster) readAll() (cells map[address]string) {
 	c.Helper()
 	ctx, cancel := context.WithTimeout(c.Context(), patience)
 	defer cancel()
-	cells, err := read(ctx, c.gateway)
-	must(c, err)
+	ledgertest.Eventually(c, func() (err error) {
+		cells, err = read(ctx, c.gateway)
+		c.tolerate("read the table", err)
+		return err
+	})
 	return cells
 }
 

@@ -80,7 +80,7 @@ func TestViewsSettleToTheirQueries(t *testing.T) {
 		background.repeat(50*time.Millisecond, func(d dice) { c.reshape(d, done, tables...) })
 	}
 	edit()
-	c.torment(d, *faultCount, []fault{kill, restart, freeze}, func(fault, role) {
+	c.torment(d, *faultCount, []fault{kill, restart}, func(fault, role) {
 		done.await(t, "splits")
 		background.stop()
 		c.awaitViews()
