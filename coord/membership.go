@@ -51,7 +51,7 @@ func (r *reign) addMember(ctx context.Context, _ caller, p Peer) (none rpc.None,
 		}
 	}
 	// A lone voter may have moved, which matters only now that it gets a peer.
-	if err := r.list(ctx, raft.Server{ID: r.id, Address: raft.ServerAddress(r.address), Suffrage: raft.Voter}); err != nil {
+	if err := r.listSelf(ctx); err != nil {
 		return none, err
 	}
 	joiner := raft.Server{ID: raft.ServerID(p.ID), Address: raft.ServerAddress(p.Address), Suffrage: raft.Voter}
@@ -65,6 +65,10 @@ func (r *reign) addMember(ctx context.Context, _ caller, p Peer) (none rpc.None,
 	}
 	// An earlier attempt may have listed it without waiting for the commit.
 	return none, r.barrier(ctx)
+}
+
+func (r *reign) listSelf(ctx context.Context) error {
+	return r.list(ctx, raft.Server{ID: r.id, Address: raft.ServerAddress(r.address), Suffrage: raft.Voter})
 }
 
 func (r *reign) catchUp(ctx context.Context, joiner raft.Server) error {

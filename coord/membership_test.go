@@ -73,6 +73,21 @@ func TestMemberReturnsFarBehindAtANewAddress(t *testing.T) {
 	wantFile(t, must(mover.client.Sync(t.Context()))(t), "/file", "new")
 }
 
+func TestMemberLeadsFromANewAddress(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	mover, others := c.roles(c.nodes["n0"].client)
+	others[0].kill()
+	must(mover.client.Commit(t.Context(), put("/file", "new")))(t)
+	others[1].kill()
+	mover.kill()
+
+	// Only the mover has the last entry, so only it can be elected.
+	mover.config.Address = "moved"
+	c.start(mover.config)
+	wantFile(t, view(t, c.start(others[0].config).client), "/file", "new")
+}
+
 func TestAddingAnotherClustersMemberIsRefused(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)

@@ -74,6 +74,14 @@ func (m *Member) takeOffice(term uint64) {
 	m.crowned.Broadcast()
 	m.log.Debug("leading coord", zap.Uint64("term", term))
 	m.tasks.Go(r.expireSessions)
+	if !m.alone() {
+		// A leader that has moved can reach the others, but they cannot find it.
+		m.tasks.Go(func() {
+			for r.listSelf(r.ctx) != nil && r.ctx.Err() == nil {
+				time.Sleep(retryPause)
+			}
+		})
+	}
 }
 
 // propose logs a command and waits for its result. After an error the command

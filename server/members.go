@@ -66,23 +66,13 @@ func (n *Node) memberChanges(ctx context.Context) (servers, wanted []fleet.Membe
 	return servers, wantedMembers(members, servers, n.config.Members), nil
 }
 
-// listAsLeader records this node's address if it leads other members, and reports
-// whether it did. A leader that has moved can reach them, but they cannot find
-// it, and its own list of members does not show that the address is out of date.
-func (n *Node) listAsLeader(ctx context.Context) bool {
-	members, _ := n.coord.Members(ctx) // the master tries again
-	i := slices.IndexFunc(members, func(m coord.Peer) bool { return m.Leader && m.ID == n.ID() })
-	return len(members) > 1 && i >= 0 && n.coord.AddMember(ctx, members[i].ID, members[i].Address) == nil
-}
-
 // keepMembers is the master's duty of keeping coord at full strength.
 func (n *Node) keepMembers(ctx context.Context) {
-	for listed := false; ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		view, err := n.coord.View(ctx)
 		if err != nil {
 			continue
 		}
-		listed = listed || n.listAsLeader(ctx)
 		_, wanted, _ := n.memberChanges(ctx) // the next round tries again
 		for _, server := range wanted {
 			// A server that dies meanwhile must not hold up the others for good.

@@ -198,7 +198,6 @@ func (n *Node) claimStore(ctx context.Context, cluster string) error {
 			return err
 		}
 	}
-	n.listAsLeader(ctx)
 	address, _ := n.advertised() // checked at the start
 	return n.Control().Enroll(ctx, id.Node, address)
 }
