@@ -63,6 +63,7 @@ func CheckNoBackups(s *catalog.Snapshot, holder string, now time.Time) error {
 func Freeze(source *catalog.Table, b *adminpb.Backup) *catalog.Table {
 	frozen := source.Clone()
 	frozen.Name, frozen.State, frozen.Expires, frozen.FeedRetention = b.Name, catalog.Frozen, b.ExpireTime.AsTime(), 0
+	frozen.Disabled = false
 	return frozen
 }
 

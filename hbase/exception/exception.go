@@ -36,6 +36,7 @@ var (
 	DoNotRetry           = &Class{Name: root + "DoNotRetryIOException"}
 	FailedSanityCheck    = &Class{Name: root + "exceptions.FailedSanityCheckException"}
 	NoSuchFamily         = &Class{Name: root + "regionserver.NoSuchColumnFamilyException"}
+	RowTooBig            = &Class{Name: root + "client.RowTooBigException"}
 	UnknownScanner       = &Class{Name: root + "UnknownScannerException"}
 	ScannerReset         = &Class{Name: root + "exceptions.ScannerResetException"}
 	OutOfOrderScanner    = &Class{Name: root + "exceptions.OutOfOrderScannerNextException"}

@@ -15,7 +15,7 @@ const (
 	// it, so the bytes are counted again at every level.
 	maxDepth        = 100
 	maxFilters      = 100_000
-	maxDecodedBytes = 256 << 20
+	maxDecodedBytes = 16 << 20
 )
 
 // compiler builds the filters of one query.

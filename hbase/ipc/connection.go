@@ -96,14 +96,7 @@ func (c *connection) receive() error {
 		return exception.RequestTooBig.New("a request of %d bytes is over the limit of %d", size, MaxRequestBytes)
 	}
 	r := requests.Get().(*request)
-	r.charged = min(size, c.server.inFlightBytes)
-	if err := c.server.inFlight.Acquire(c.call.Context, r.charged); err != nil {
-		return err
-	}
-	if err = c.readFrame(r, int(size)); err == nil {
-		err = c.parse(r)
-	}
-	if err != nil {
+	if err := c.read(r, int(size)); err != nil {
 		c.release(r)
 		return err
 	}
@@ -113,6 +106,36 @@ func (c *connection) receive() error {
 	}
 	c.requests <- r
 	return nil
+}
+
+func (c *connection) read(r *request, size int) (err error) {
+	if err := c.charge(r, size); err != nil {
+		return err
+	}
+	if err := c.readFrame(r, size); err != nil {
+		return err
+	}
+	if err := c.parse(r); err != nil || c.compressor == nil || len(r.call.Cells) == 0 {
+		return err
+	}
+	if r.call.Cells, err = c.compressor.Expand(r.call.Cells, MaxRequestBytes); err != nil {
+		return exception.FatalConnection.New("%v", err)
+	}
+	return c.charge(r, size+len(r.call.Cells))
+}
+
+// charge replaces a request's share of the in-flight bytes. It holds none while
+// it waits, so requests cannot wait for each other in a circle.
+func (c *connection) charge(r *request, bytes int) error {
+	if r.charged > 0 {
+		c.server.inFlight.Release(r.charged)
+	}
+	r.charged = min(int64(bytes), c.server.inFlightBytes)
+	err := c.server.inFlight.Acquire(c.call.Context, r.charged)
+	if err != nil {
+		r.charged = 0
+	}
+	return err
 }
 
 func (c *connection) readFrame(r *request, size int) error {
@@ -172,17 +195,12 @@ func (c *connection) work() {
 	}
 }
 
-func (c *connection) invoke(r *request) (result proto.Message, err error) {
+func (c *connection) invoke(r *request) (proto.Message, error) {
 	name := r.header.GetMethodName()
 	method := c.service[name]
 	if method == nil {
 		c.server.log.Warn("an HBase client called an unsupported method", zap.String("method", name[:min(len(name), 100)]))
 		return nil, exception.DoNotRetry.New("Tepui does not support the method %.100s", name)
-	}
-	if c.compressor != nil && len(r.call.Cells) > 0 {
-		if r.call.Cells, err = c.compressor.Expand(r.call.Cells, MaxRequestBytes); err != nil {
-			return nil, exception.DoNotRetry.New("%v", err)
-		}
 	}
 	return method(&r.call, r.parameter)
 }
@@ -190,7 +208,7 @@ func (c *connection) invoke(r *request) (result proto.Message, err error) {
 func (c *connection) release(r *request) {
 	c.server.inFlight.Release(r.charged)
 	if cap(r.frame) <= maxKeptBytes && cap(r.call.ReplyCells) <= maxKeptBytes {
-		r.call, r.parameter = Call{ReplyCells: r.call.ReplyCells}, nil
+		r.call, r.parameter, r.charged = Call{ReplyCells: r.call.ReplyCells}, nil, 0
 		requests.Put(r)
 	}
 }

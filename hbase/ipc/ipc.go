@@ -55,6 +55,9 @@ type Message[M any] interface {
 func Handle[M any, Request Message[M], Response proto.Message](handle func(*Call, Request) (Response, error)) Method {
 	return func(call *Call, parameter []byte) (proto.Message, error) {
 		request := Request(new(M))
+		if len(parameter) > 2*MaxFields && countFields(parameter, request.ProtoReflect().Descriptor()) > MaxFields {
+			return nil, exception.RequestTooBig.New("the request has more than %d fields; send smaller batches", MaxFields)
+		}
 		if err := (proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}).Unmarshal(parameter, request); err != nil {
 			return nil, exception.DoNotRetry.New("malformed %s: %v", request.ProtoReflect().Descriptor().Name(), err)
 		}

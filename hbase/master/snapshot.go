@@ -168,5 +168,5 @@ func (m *Master) takeName(tx *catalog.Tx, name schema.Name, table *catalog.Table
 	if err != nil {
 		return err
 	}
-	return cmp.Or(resource.CheckDeletable(tx.Snapshot, old.Stored), m.tables.Delete(tx, old.Stored))
+	return cmp.Or(resource.CheckDeletable(tx.Snapshot, old.Stored), m.delete(tx, old))
 }

@@ -102,12 +102,17 @@ func (m *Master) deleteTable(call *ipc.Call, req *pb.DeleteTableRequest) (*pb.De
 		if err != nil {
 			return err
 		}
-		// If it is undeleted it should serve, and the Bigtable API cannot enable it.
-		stored := table.Stored.Clone()
-		stored.Disabled = false
-		return cmp.Or(resource.ReleaseTable(tx, view.Instance(table.Name.Namespace), stored), m.tables.Delete(tx, stored))
+		return cmp.Or(resource.ReleaseTable(tx, view.Instance(table.Name.Namespace), table.Stored), m.delete(tx, table))
 	})
 	return &pb.DeleteTableResponse{ProcId: id}, err
+}
+
+// delete leaves a table ready to serve if it is undeleted, since the Bigtable
+// API has no call to enable it.
+func (m *Master) delete(tx *catalog.Tx, table *schema.Table) error {
+	stored := table.Stored.Clone()
+	stored.Disabled = false
+	return m.tables.Delete(tx, stored)
 }
 
 func setDisabled(name *pb.TableName, disabled bool) func(*catalog.Tx, *schema.View) error {

@@ -132,6 +132,7 @@ func (u *Update) Decide(row *cell.Row, now int64, result *api.WriteResult) (muta
 		// A put must not vanish behind the cell that let it through.
 		putTime = max(now, tested)
 	}
+	built := 0
 	for _, step := range u.Steps {
 		var newestDeleted map[*cell.Cell]int // by the column's first cell
 		for _, m := range step.Edits {
@@ -139,6 +140,9 @@ func (u *Update) Decide(row *cell.Row, now int64, result *api.WriteResult) (muta
 			case isDelta(&m):
 				if m, err = applyDelta(m, versions(row, &m, step.Span), now); err != nil {
 					return nil, err
+				}
+				if built += len(m.Value); built > maxBuiltBytes {
+					return nil, api.Errorf(api.Precondition, "the appends would build more than the limit of %d bytes of cells", maxBuiltBytes)
 				}
 				if !step.Silent {
 					result.Cells = append(result.Cells, cell.Cell{Family: m.Family, Timestamp: m.Timestamp, Qualifier: slices.Clone(m.Qualifier), Value: m.Value})
@@ -180,8 +184,8 @@ func versions(row *cell.Row, m *api.Mutation, span cell.Span) []cell.Cell {
 	return row.Cells[first:max(first, from(max(span.Min, 0)-1))]
 }
 
-// maxValueBytes is the largest cell that appends may build.
-const maxValueBytes = 100 << 20
+// maxBuiltBytes limits the cells that one write's appends build, all together.
+const maxBuiltBytes = 100 << 20
 
 // applyDelta turns an Increment or Append into the SetCell of its outcome.
 func applyDelta(m api.Mutation, present []cell.Cell, now int64) (api.Mutation, error) {
@@ -197,8 +201,6 @@ func applyDelta(m api.Mutation, present []cell.Cell, now int64) (api.Mutation, e
 	old := present[0]
 	m.Timestamp = max(min(old.Timestamp, Latest-1)+1, now)
 	switch {
-	case op == api.Append && len(old.Value)+len(delta) > maxValueBytes:
-		return m, api.Errorf(api.Precondition, "the append would take the cell past the limit of %d bytes", maxValueBytes)
 	case op == api.Append:
 		m.Value = slices.Concat(old.Value, delta)
 	case len(old.Value) != 8 || len(delta) != 8:

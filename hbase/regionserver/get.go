@@ -29,9 +29,10 @@ type oneRow struct {
 	cells int
 }
 
-func (o *oneRow) Row(row *cell.Row) error {
-	o.block, o.cells = appendRow(o.block, o.table, row), len(row.Cells)
-	return nil
+func (o *oneRow) Row(row *cell.Row) (err error) {
+	o.cells = len(row.Cells)
+	o.block, err = appendRow(o.block, o.table, row)
+	return err
 }
 
 func (*oneRow) Pause([]byte) error { return nil }

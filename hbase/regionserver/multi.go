@@ -124,12 +124,12 @@ func (s *Server) report(call *ipc.Call, p *regionPlan) *pb.RegionActionResult {
 		switch {
 		case p.atomic():
 			if entry.Index = new(uint32(i)); i == 0 && len(whole.Cells) > 0 {
-				entry.Result = writeResult(call, p.table.Table, action.Mutation.Row, whole.Cells)
+				entry.Result, err = writeResult(call, p.table.Table, action.Mutation.Row, whole.Cells)
 			}
 		case action.Mutation != nil:
 			result := p.each[i].result()
 			if err = result.Err; err == nil && len(result.Cells) > 0 {
-				entry.Result = writeResult(call, p.table.Table, action.Mutation.Row, result.Cells)
+				entry.Result, err = writeResult(call, p.table.Table, action.Mutation.Row, result.Cells)
 			}
 		case action.Get == nil:
 			err = exception.Unsupported("coprocessors")

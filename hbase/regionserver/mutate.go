@@ -41,9 +41,9 @@ func (s *Server) mutate(call *ipc.Call, req *pb.MutateRequest) (*pb.MutateRespon
 	}
 	response := &pb.MutateResponse{Processed: new(req.Condition == nil || outcome[0].Matched)}
 	if m.isDelta() {
-		response.Result = writeResult(call, table.Table, m.Row, outcome[0].Cells)
+		response.Result, err = writeResult(call, table.Table, m.Row, outcome[0].Cells)
 	}
-	return response, nil
+	return response, err
 }
 
 // rowWrite makes one atomic write of some mutations. condition may be nil.
@@ -98,13 +98,13 @@ func conditionOf(table *schema.Table, given *pb.Condition) (c *program.Condition
 }
 
 // writeResult adds the cells that increments and appends made to the reply.
-func writeResult(call *ipc.Call, table *schema.Table, key []byte, cells []cell.Cell) *pb.Result {
+func writeResult(call *ipc.Call, table *schema.Table, key []byte, cells []cell.Cell) (_ *pb.Result, err error) {
 	// A remembered result may name a family that has been dropped since.
 	cells = slices.DeleteFunc(slices.Clone(cells), func(c cell.Cell) bool { return table.Stored.FamilyByID(c.Family) == nil })
 	slices.SortStableFunc(cells, func(a, b cell.Cell) int {
 		return cmp.Or(strings.Compare(table.Stored.FamilyByID(a.Family).Name, table.Stored.FamilyByID(b.Family).Name), cell.Compare(&a, &b))
 	})
 	start := len(call.ReplyCells)
-	call.ReplyCells = appendRow(call.ReplyCells, table, &cell.Row{Key: key, Cells: cells})
-	return resultOf(call, start, len(cells))
+	call.ReplyCells, err = appendRow(call.ReplyCells, table, &cell.Row{Key: key, Cells: cells})
+	return resultOf(call, start, len(cells)), err
 }

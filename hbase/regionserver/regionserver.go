@@ -63,8 +63,18 @@ func repeatable(err error) error {
 	return err
 }
 
+// maxRowBytes limits one row of a reply, in which every cell repeats the key.
+const maxRowBytes = 512 << 20
+
 // appendRow adds a row's cells to a cell block.
-func appendRow(block []byte, table *schema.Table, row *cell.Row) []byte {
+func appendRow(block []byte, table *schema.Table, row *cell.Row) ([]byte, error) {
+	size := 0
+	for i := range row.Cells {
+		size += keyvalue.MinCellBytes + len(row.Key) + len(row.Cells[i].Qualifier) + len(row.Cells[i].Value)
+	}
+	if size > maxRowBytes {
+		return block, exception.RowTooBig.New("Max row size allowed: %d, but the row %.200q is bigger than that", maxRowBytes, row.Key)
+	}
 	kv := keyvalue.Cell{Row: row.Key, Type: pb.CellType_PUT}
 	var family cell.FamilyID
 	var name [keyvalue.MaxFamilyBytes]byte
@@ -76,7 +86,7 @@ func appendRow(block []byte, table *schema.Table, row *cell.Row) []byte {
 		kv.Qualifier, kv.Timestamp, kv.Value = c.Qualifier, c.Timestamp, c.Value
 		block = keyvalue.Append(block, &kv)
 	}
-	return block
+	return block, nil
 }
 
 // resultOf describes the last count cells of the reply, which begin at start.

@@ -48,10 +48,10 @@ func (f *fetch) Row(row *cell.Row) error {
 		f.last = f.progress.Last
 		return errEnough
 	}
-	start := len(f.block)
-	f.block, f.last = appendRow(f.block, f.table, row), append(f.last[:0], row.Key...)
-	f.rows = append(f.rows, extent{len(row.Cells), len(f.block) - start})
-	return nil
+	block, err := appendRow(f.block, f.table, row)
+	f.rows = append(f.rows, extent{len(row.Cells), len(block) - len(f.block)})
+	f.block, f.last = block, append(f.last[:0], row.Key...)
+	return err
 }
 
 func (f *fetch) Pause(lastScanned []byte) error {
