@@ -161,3 +161,26 @@ func TestSnapshotsAreBackups(t *testing.T) {
 		t.Errorf("the snapshots are %v", &listed)
 	}
 }
+
+func TestListingMatchesWholeNames(t *testing.T) {
+	f := start(t, server.Config{})
+	f.create("ab", "", "f")
+	f.create("b", "", "f")
+	for want, req := range map[string]*pb.GetTableNamesRequest{
+		"ab b ":           {},
+		"":                {Regex: new("")},
+		"b ":              {Regex: new("b")},
+		"ab ":             {Regex: new("default:a.*")},
+		"meta namespace ": {Namespace: new("hbase"), IncludeSysTables: new(true)},
+	} {
+		var response pb.GetTableNamesResponse
+		must(f.master.call("GetTableNames", req, &response))
+		got := ""
+		for _, name := range response.TableNames {
+			got += string(name.Qualifier) + " "
+		}
+		if got != want {
+			t.Errorf("%v lists %q, want %q", req, got, want)
+		}
+	}
+}

@@ -14,16 +14,10 @@ func tablesWhere(view *schema.View, keep func(*schema.Table) bool) []*schema.Tab
 	return slices.DeleteFunc(slices.Clone(view.All()), func(t *schema.Table) bool { return !keep(t) })
 }
 
-// listing is a request for the tables whose names match.
-type listing interface {
-	GetRegex() string
-	GetNamespace() string
-	GetIncludeSysTables() bool
-}
-
-func list(view *schema.View, req listing) (_ []*schema.Table, err error) {
+// list takes an empty regex, unlike an absent one, to match no name.
+func list(view *schema.View, req *pb.GetTableNamesRequest) (_ []*schema.Table, err error) {
 	var pattern *regexp.Regexp
-	if req.GetRegex() != "" {
+	if req.Regex != nil {
 		if pattern, err = filter.JavaPattern("^(?:"+req.GetRegex()+")$", 0); err != nil {
 			return nil, exception.DoNotRetry.New("cannot list the tables that match %.200q: %s", req.GetRegex(), exception.Of(err).Message)
 		}
@@ -64,7 +58,7 @@ func descriptorsOf(view *schema.View, tables []*schema.Table) (descriptors []*pb
 func tableDescriptors(view *schema.View, req *pb.GetTableDescriptorsRequest) (_ *pb.GetTableDescriptorsResponse, err error) {
 	var tables []*schema.Table
 	if len(req.TableNames) == 0 {
-		tables, err = list(view, req)
+		tables, err = list(view, &pb.GetTableNamesRequest{Regex: req.Regex, Namespace: req.Namespace, IncludeSysTables: req.IncludeSysTables})
 	}
 	seen := map[*schema.Table]bool{nil: true}
 	for _, name := range req.TableNames {
