@@ -3,6 +3,7 @@ package filter
 import (
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/tepuidb/tepui/hbase/pb"
@@ -24,7 +25,9 @@ const maxPatternBytes = 1 << 20
 
 // javaSyntax finds what Java writes differently from RE2. Quotations and other
 // escapes are matched only so that they are passed over whole.
-var javaSyntax = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\u[[:xdigit:]]{4}|\\[pP]\{\w+\}|\\.`)
+var javaSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\u[[:xdigit:]]{4}|\\[pP]\{\w+\}|\\.`)
+})
 
 var javaEscapes = map[string]string{
 	`\e`: `\x1b`, `\Z`: `\n?\z`, `\R`: `(?:\r\n|[\n-\r\x{85}\x{2028}\x{2029}])`,
@@ -49,7 +52,7 @@ func translate(pattern string) (string, error) {
 		out.WriteString(text)
 		return nil
 	}
-	for _, span := range javaSyntax.FindAllStringIndex(pattern, -1) {
+	for _, span := range javaSyntax().FindAllStringIndex(pattern, -1) {
 		if err := plain(pattern[at:span[0]]); err != nil {
 			return "", err
 		}

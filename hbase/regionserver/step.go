@@ -122,6 +122,9 @@ func editOf(table *schema.Table, m mutation, c *keyvalue.Cell) (edit api.Mutatio
 	}
 	edit = api.Mutation{Op: api.SetCell, Family: family.ID, Qualifier: c.Qualifier, Value: c.Value, Timestamp: c.Timestamp, ServerTime: c.Timestamp == program.Latest}
 	switch m.GetMutateType() {
+	default:
+		err = exception.DoNotRetry.New("Unsupported mutate type: %d", m.GetMutateType())
+	case pb.MutationProto_PUT:
 	case pb.MutationProto_DELETE:
 		edit, err = deletion(family.ID, c)
 	case pb.MutationProto_APPEND:

@@ -3,8 +3,8 @@
 package schema
 
 import (
-	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/hbase/exception"
@@ -17,10 +17,18 @@ const (
 	SystemNamespace  = "hbase"
 )
 
-var (
-	namespaceSyntax = regexp.MustCompile(`^[_\pL\p{Nd}]{1,255}$`)
-	qualifierSyntax = regexp.MustCompile(`^[_\pL\p{Nd}][-._\pL\p{Nd}]{0,254}$`)
-)
+const maxNameBytes = 255
+
+// isWord reports whether a name is a letter, digit or underscore, then any more of
+// those or of some punctuation.
+func isWord(name, punctuation string) bool {
+	for i, r := range name {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && (i == 0 || !strings.ContainsRune(punctuation, r)) {
+			return false
+		}
+	}
+	return name != "" && len(name) <= maxNameBytes
+}
 
 // Name is the name of a table.
 type Name struct{ Namespace, Qualifier string }
@@ -56,7 +64,7 @@ func (n Name) Message() *pb.TableName {
 
 // CheckID checks the name of a new table or snapshot, less any namespace.
 func CheckID(id string) error {
-	if !qualifierSyntax.MatchString(id) {
+	if !isWord(id, "-.") {
 		return exception.DoNotRetry.New("the name %.300q must be 1 to 255 letters, digits, '_', '-' and '.', and start with neither of the last two", id)
 	}
 	return nil
@@ -80,7 +88,7 @@ func (p Placement) Instance(namespace string) string {
 	id := strings.ReplaceAll(namespace, "_", "-")
 	if namespace == DefaultNamespace {
 		id = p.DefaultInstance
-	} else if id == p.DefaultInstance || namespace == SystemNamespace || !namespaceSyntax.MatchString(namespace) {
+	} else if id == p.DefaultInstance || namespace == SystemNamespace || !isWord(namespace, "") {
 		return ""
 	}
 	return p.InstancePrefix() + id

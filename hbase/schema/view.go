@@ -113,8 +113,8 @@ func (v *View) Lookup(text string) *Table {
 		return nil
 	}
 	t := newTable(name, stored, isTrue(attribute(descriptorOf(v.Snapshot, stored).GetAttributes(), "READONLY")))
-	v.byName.Store(strings.Clone(text), t)
-	return t
+	first, _ := v.byName.LoadOrStore(strings.Clone(text), t)
+	return first.(*Table)
 }
 
 // Find is Lookup with an error for a missing table.
