@@ -40,7 +40,7 @@ func (s *Server) mutate(call *ipc.Call, req *pb.MutateRequest) (*pb.MutateRespon
 		return nil, outcome[0].Err
 	}
 	response := &pb.MutateResponse{Processed: new(req.Condition == nil || outcome[0].Matched)}
-	if m.isDelta() {
+	if m.isDelta() && response.GetProcessed() {
 		response.Result, err = writeResult(call, table.Table, m.Row, outcome[0].Cells)
 	}
 	return response, err
