@@ -14,7 +14,6 @@ import (
 	"github.com/tepuidb/tepui/server/seed"
 	"github.com/tepuidb/tepui/server/testcontrol"
 	"github.com/tepuidb/tepui/server/webguard"
-	"github.com/tepuidb/tepui/tablet/api"
 )
 
 // TestingConfig describes seeds and test controls.
@@ -94,8 +93,6 @@ func (n *Node) awaitSeed(ctx context.Context, method string) error {
 		return status.Error(codes.Unavailable, "the server is stopping")
 	}
 }
-
-func (n *Node) testingData(data api.Data) api.Data { return data }
 
 func (n *Node) testingRoutes(routes *http.ServeMux) {
 	routes.Handle(testcontrol.Route, webguard.WrapAPI(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -127,9 +127,8 @@ func (l *loader) load(ctx context.Context, tables []*table) error {
 }
 
 func (l *loader) publish(tx *catalog.Tx, t *table, draftName string) error {
-	if resource.LogicalViews.Get(tx.Snapshot, resource.LogicalViewName.Join(t.name.Instance, t.name.ID)) != nil ||
-		resource.MaterializedViews.Get(tx.Snapshot, resource.MaterializedViewName.Join(t.name.Instance, t.name.ID)) != nil {
-		return t.errorf("the instance has a view named %s", t.name.ID)
+	if err := resource.AdmitTable(tx, t.name, l.now); err != nil {
+		return t.errorf("%s", status.Convert(err).Message())
 	}
 	built := tx.Table(draftName)
 	if built == nil {
@@ -137,7 +136,7 @@ func (l *loader) publish(tx *catalog.Tx, t *table, draftName string) error {
 	}
 	built = built.Clone()
 	built.Name = t.name.Full
-	return cmp.Or(resource.EnsureInstance(tx, t.name.Instance, l.now), tx.PutTable(built))
+	return tx.PutTable(built)
 }
 
 // draft is a table being built.

@@ -209,9 +209,13 @@ func (n node) duration() time.Duration {
 }
 
 func (n node) micros() int64 {
-	t, err := time.Parse(time.RFC3339Nano, n.text())
+	text := strings.Replace(strings.ToUpper(n.text()), " ", "T", 1)
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		t, err = time.Parse("2006-01-02T15:04:05Z0700", text)
+	}
 	if err != nil || t.Nanosecond()%1000 != 0 || t.Unix() < 0 {
-		n.failf(`%.80q is not a time from 1970 on, such as 2026-01-02T15:04:05.123Z; a number goes under "timestamp_micros"`, n.text())
+		n.failf(`%.80q is not a time from 1970 on with a zone, such as 2026-01-02T15:04:05.123Z; a number goes under "timestamp_micros"`, n.text())
 	}
 	return t.UnixMicro()
 }

@@ -7,6 +7,7 @@ package seed
 import (
 	"fmt"
 	"strings"
+	"unicode"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	"google.golang.org/grpc/status"
@@ -66,6 +67,9 @@ func readFile(path string) (tables []*table, err error) {
 		instance := resource.InstanceName.Join("projects/"+f.need("project").text(), f.need("instance").text())
 		if _, err := resource.InstanceName.Parse(instance); err != nil {
 			document.failf("%s", status.Convert(err).Message())
+		}
+		if strings.ContainsFunc(instance, unicode.IsSpace) {
+			document.failf("the name %q has a space in it", instance)
 		}
 		for id, n := range f.need("tables").entries("table names") {
 			tables = append(tables, readTable(instance, id, n))

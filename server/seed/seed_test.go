@@ -97,6 +97,7 @@ func TestEverySpellingGivesTheSameTables(t *testing.T) {
 		"case.yaml":    strings.NewReplacer("tables:", "Tables:", "gc:", "GC:", ": sum", ": SUM", ": micros", ": Micros").Replace(clean),
 		"parts.yaml":   strings.Replace(clean, "  ticks:", "---\nproject: demo\ninstance: local\ntables:\n  ticks:", 1) + "---\n",
 		"alias.yaml":   strings.NewReplacer("max_versions: 2", "&kind max_versions: 2", "- max_versions:", "- *kind :").Replace(clean),
+		"time.yaml":    strings.Replace(clean, "T03:04:05.006Z", " 04:04:05.006+0100", 1),
 		"plain.json":   asJSON,
 		"windows.JSON": "\ufeff" + strings.ReplaceAll(asJSON, "\n", "\r\n"),
 	} {
@@ -116,6 +117,7 @@ func TestMistakesHaveFileLineAndCause(t *testing.T) {
 	for want, text := range map[string]string{
 		`s.yaml: the file has no table`:                 "# nothing\n",
 		`s.yaml:1: "project" is missing`:                "tables: {t: }",
+		`has a space in it`:                             "{project: 'demo ', instance: local, tables: {t: }}",
 		`s.yaml:5: unknown key "familes"`:               head + "    familes: {}",
 		`s.yaml:6: "rows" is also on line 5`:            head + "    rows: []\n    ROWS: []",
 		`s.yaml:5: "t" is also on line 4`:               head + "  t:",

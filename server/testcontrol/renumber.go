@@ -18,7 +18,7 @@ import (
 // Table ids are never reused, so a restored table has a new one. These are the
 // kinds of resource that refer to a table by id.
 var (
-	tableKeyedKinds = []string{"authorizedViews", "schemaBundles", "tablePolicies"}
+	tableKeyedKinds = []string{"authorizedViews", "schemaBundles", "tablePolicies", "hbaseTables", "hbaseRegions"}
 	viewKinds       = []string{"materializedViews", "viewDefinitions"}
 )
 

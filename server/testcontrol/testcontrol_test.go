@@ -14,14 +14,14 @@ import (
 
 var controlsOn = server.TestingConfig{Controls: true}
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func start(t *testing.T, config server.Config) *server.Node {
+func start(t testing.TB, config server.Config) *server.Node {
 	t.Helper()
 	node, err := server.Start(t.Context(), config)
 	must(t, err)

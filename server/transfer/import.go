@@ -50,9 +50,9 @@ func Import(ctx context.Context, conn grpc.ClientConnInterface, name string, fil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	if _, cause := admin.DeleteTable(ctx, &adminpb.DeleteTableRequest{Name: name}); cause != nil {
-		return Counts{}, fmt.Errorf("%w\n%s is incomplete, and could not be deleted: %w", err, name, plain(cause))
+		return Counts{}, fmt.Errorf("%w; %s is incomplete, and could not be deleted: %w", err, name, plain(cause))
 	}
-	return Counts{}, fmt.Errorf("%w\nnothing was imported", err)
+	return Counts{}, fmt.Errorf("%w; nothing was imported", err)
 }
 
 func applyLastSettings(ctx context.Context, admin adminpb.BigtableTableAdminClient, name string, table *adminpb.Table) error {
@@ -89,7 +89,7 @@ func Merge(ctx context.Context, conn grpc.ClientConnInterface, name string, file
 	}
 	file.Table.Granularity = table.Granularity
 	if err := writeRows(ctx, conn, name, file); err != nil {
-		return Counts{}, fmt.Errorf("%w\n%s may hold a part of the file; it is safe to import it again", err, name)
+		return Counts{}, fmt.Errorf("%w; %s may hold a part of the file; it is safe to import it again", err, name)
 	}
 	return file.counts, nil
 }

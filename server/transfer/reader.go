@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strings"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	"github.com/go-json-experiment/json"
@@ -70,9 +71,9 @@ func NewReader(name string, in io.Reader) (*Reader, error) {
 	var h header
 	// The version comes first, since a later one may have keys unknown here.
 	switch err := json.Unmarshal(text, &h, json.MatchCaseInsensitiveNames(true)); {
-	case err != nil || !bytes.EqualFold([]byte(h.Format), []byte(formatName)):
+	case !strings.EqualFold(h.Format, formatName):
 		return nil, r.errorf(`the first line must be the header that tepui export writes, {"format":%q,...}`, formatName)
-	case h.Version != formatVersion:
+	case err == nil && h.Version != formatVersion:
 		return nil, r.errorf("the file has version %d, and this release reads only version %d", h.Version, formatVersion)
 	}
 	if err := decode(r, text, &h); err != nil {
@@ -123,6 +124,7 @@ var (
 	wanted = map[reflect.Type]string{
 		reflect.TypeFor[string]():     "a string in quotes",
 		reflect.TypeFor[int64]():      "a whole number",
+		reflect.TypeFor[int]():        "a whole number",
 		reflect.TypeFor[bool]():       "true or false",
 		reflect.TypeFor[[]byte]():     "a string in base64",
 		reflect.TypeFor[[]lineCell](): "a list of cells",

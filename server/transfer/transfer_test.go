@@ -164,6 +164,7 @@ func TestMistakesImportNothing(t *testing.T) {
 		"in is empty":                               "\n",
 		"in:1: the first line must be":              lines[1],
 		"in:1: the file has version 2":              edit(`"version":1`, `"version":2,"new":1`),
+		"in:1: /version must be a whole":            edit(`"version":1`, `"version":"1"`),
 		`in:1: "table"`:                             edit(`"granularity"`, `"granularty"`),
 		"in:3: the file stops without":              strings.Join(lines[:3], ""),
 		"in:2: not valid JSON":                      lines[0] + lines[1][:20],
