@@ -118,7 +118,7 @@ func TestMistakesHaveFileLineAndCause(t *testing.T) {
 		`s.yaml: the file has no table`:                 "# nothing\n",
 		`s.yaml:1: "project" is missing`:                "tables: {t: }",
 		`has a space in it`:                             "{project: 'demo ', instance: local, tables: {t: }}",
-		`s.yaml:5: unknown key "familes"`:               head + "    familes: {}",
+		`s.yaml:5: unknown key "columns"`:               head + "    columns: {}",
 		`s.yaml:6: "rows" is also on line 5`:            head + "    rows: []\n    ROWS: []",
 		`s.yaml:5: "t" is also on line 4`:               head + "  t:",
 		`s.yaml:5: Invalid id for collection tables`:    head + "  a b:",
