@@ -108,7 +108,7 @@ func (v *View) Lookup(text string) *Table {
 	case Namespaces.Name:
 		return Namespaces
 	}
-	stored := v.Snapshot.Table(resource.TableName.Join(v.Instance(name.Namespace), name.Qualifier))
+	stored := v.Table(resource.TableName.Join(v.Instance(name.Namespace), name.Qualifier))
 	if stored == nil {
 		return nil
 	}
