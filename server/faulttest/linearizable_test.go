@@ -19,7 +19,7 @@ func startClients(clients *crew, r *recorder, verbs []verb) *stopwatch {
 	for id := range 2 * len(c.nodes) {
 		clients.repeat(pause, func(d dice) {
 			// One that waited out every fault would never try a cut-off node's own tablets.
-			timeout := pick(d, [][]time.Duration{{100, 200, 400}, {400, 1000, 2500}}[id%2]) * time.Millisecond
+			timeout := time.Duration(pick(d, [][]int{{100, 200, 400}, {400, 1000, 2500}}[id%2])) * time.Millisecond
 			r.call(d, id, c.nodes[id/2].conn, pick(d, verbs), timeout)
 		})
 	}
