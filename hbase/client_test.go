@@ -22,9 +22,10 @@ import (
 type conn struct {
 	t *testing.T
 	net.Conn
-	in         *bufio.Reader
-	compressor keyvalue.Compressor
-	lastID     uint32
+	in            *bufio.Reader
+	compressor    keyvalue.Compressor
+	lastID        uint32
+	timeoutMillis *uint32
 }
 
 func must[T any](value T, err error) T {
@@ -66,7 +67,7 @@ func wantThrown(t *testing.T, err error, class, phrase string) {
 
 func (c *conn) send(method string, request proto.Message, cells []byte) {
 	c.lastID++
-	header := &pb.RequestHeader{CallId: new(c.lastID), MethodName: &method, RequestParam: new(true)}
+	header := &pb.RequestHeader{CallId: new(c.lastID), MethodName: &method, RequestParam: new(true), Timeout: c.timeoutMillis}
 	if len(cells) > 0 {
 		if c.compressor != nil {
 			cells = c.compressor.Compress(cells)

@@ -180,3 +180,28 @@ func TestMetaLocatesRowsWithCommas(t *testing.T) {
 	_, err := f.data.mutate(metaRegion, put("t", "info:q=v"))
 	wantThrown(t, err, "DoNotRetryIOException", "read only")
 }
+
+func TestASlowScanSendsHeartbeats(t *testing.T) {
+	f := start(t, server.Config{})
+	region := f.create("t", "", "f")
+	wide := make([]string, 200)
+	for i := range wide {
+		wide[i] = fmt.Sprint("f:", i)
+	}
+	f.load(region, 1000, wide...)
+	last := filterOf(&pb.RowFilter{CompareFilter: &pb.CompareFilter{CompareOp: pb.CompareType_EQUAL.Enum(), Comparator: binaryComparator("999")}})
+	// No machine passes over a batch of the engine's in half of this.
+	f.data.timeoutMillis = new(uint32(1))
+	req := &pb.ScanRequest{Region: region, Scan: &pb.Scan{Filter: last, NeedCursorResult: new(true)}, ClientHandlesHeartbeats: new(true), ClientHandlesPartials: new(true)}
+	for cursor := ""; ; {
+		var r pb.ScanResponse
+		if cells := must(f.data.call("Scan", req, &r)); len(cells) > 0 && cursor != "" {
+			wantKeys(t, cells, []string{"999"})
+			return
+		}
+		if !r.GetHeartbeatMessage() || !r.GetMoreResultsInRegion() || string(r.Cursor.GetRow()) <= cursor {
+			t.Fatalf("after the cursor %q came %v", cursor, &r)
+		}
+		cursor, req.ScannerId = string(r.Cursor.Row), r.ScannerId
+	}
+}
