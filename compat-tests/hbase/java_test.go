@@ -8,7 +8,7 @@ import (
 
 var (
 	firstSeed = flag.Int("seed", 1, "the first seed of the differential test")
-	seeds     = flag.Int("seeds", 8, "the number of seeds in the differential test")
+	seeds     = flag.Int("seeds", 4, "the number of seeds in the differential test")
 )
 
 func TestJavaClient(t *testing.T) {

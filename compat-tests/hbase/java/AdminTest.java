@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.regex.Pattern;
 import org.apache.hadoop.hbase.*;
 import org.apache.hadoop.hbase.client.*;
-import org.apache.hadoop.hbase.constraint.ConstraintException;
 import org.apache.hadoop.hbase.io.compress.Compression;
 import org.apache.hadoop.hbase.regionserver.BloomType;
 import org.junit.Test;
@@ -92,7 +91,7 @@ public class AdminTest extends Fixture {
     create().put(put("row"));
     assertEquals(List.of(name), List.of(admin.listTableNamesByNamespace(space)));
     assertEquals(name, admin.listTableDescriptorsByNamespace(Clients.bytes(space)).get(0).getTableName());
-    assertThrows(ConstraintException.class, () -> admin.deleteNamespace(space));
+    assertThrows(DoNotRetryIOException.class, () -> admin.deleteNamespace(space));
     admin.disableTable(name);
     admin.deleteTable(name);
     admin.deleteNamespace(space);

@@ -26,7 +26,7 @@ final class RandomFilters {
     }
   }
 
-  enum Use { GET, SCAN, REVERSE_SCAN }
+  enum Use { CONDITION, GET, SCAN, REVERSE_SCAN }
 
   private final Dice dice;
   private final Use use;
@@ -38,9 +38,11 @@ final class RandomFilters {
 
   Shown<Filter> tree(int depth) {
     if (depth == 0 || dice.oneIn(3)) {
-      return dice.oneIn(3) ? ofRows() : dice.flip() ? ofColumns() : ofValues();
+      // Some row filters crash HBase, and a write must not fail on one side only.
+      return use != Use.CONDITION && dice.oneIn(3) ? ofRows() : dice.flip() ? ofColumns() : ofValues();
     }
-    if (dice.oneIn(4)) {
+    // These two do not tell the filter that they wrap that a scan is reversed.
+    if (use != Use.REVERSE_SCAN && dice.oneIn(4)) {
       Shown<Filter> inner = tree(depth - 1);
       return shown(dice.flip() ? new SkipFilter(inner.value) : new WhileMatchFilter(inner.value), inner);
     }

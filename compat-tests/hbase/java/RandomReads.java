@@ -14,7 +14,7 @@ final class RandomReads {
 
   Operation next() throws IOException {
     text = new StringBuilder();
-    RandomFilters.Use use = dice.pick(RandomFilters.Use.values());
+    RandomFilters.Use use = dice.pick(RandomFilters.Use.GET, RandomFilters.Use.SCAN, RandomFilters.Use.REVERSE_SCAN);
     Get get = get(new RandomFilters(dice, use));
     return use == RandomFilters.Use.GET ? send(get) : scanLike(get, use == RandomFilters.Use.REVERSE_SCAN);
   }

@@ -27,7 +27,7 @@ final class RandomWrites {
 
   RandomWrites(Dice dice) {
     this.dice = dice;
-    this.filters = new RandomFilters(dice, RandomFilters.Use.GET);
+    this.filters = new RandomFilters(dice, RandomFilters.Use.CONDITION);
   }
 
   Operation next() throws IOException {
@@ -111,7 +111,8 @@ final class RandomWrites {
   private RowMutations transaction(byte[] row) throws IOException {
     note("transaction");
     if (dice.serverClock) {
-      return RowMutations.of(List.of(increment(row, Dice.COUNTER), append(row)));
+      // HBase answers in the order of the actions, and Tepui in the order of the cells.
+      return RowMutations.of(List.of(increment(row, Dice.DEEP, Dice.COUNTER), append(row, Clients.bytes("c"))));
     }
     Delete delete = delete(row);
     dice.clock++;
@@ -121,7 +122,7 @@ final class RandomWrites {
   private Mutation mutation(byte[] row) {
     if (dice.serverClock && dice.flip()) {
       // Incrementing any column but the counter mostly fails, on a value of the wrong width.
-      return dice.flip() ? increment(row, dice.flip() ? Dice.COUNTER : dice.qualifier()) : append(row);
+      return dice.flip() ? increment(row, dice.family(), dice.flip() ? Dice.COUNTER : dice.qualifier()) : append(row, dice.family());
     }
     return dice.oneIn(4) ? delete(row) : put(row);
   }
@@ -170,15 +171,13 @@ final class RandomWrites {
     }
   }
 
-  private Increment increment(byte[] row, byte[] qualifier) {
-    byte[] family = dice.family();
+  private Increment increment(byte[] row, byte[] family, byte[] qualifier) {
     long amount = dice.pick(0L, 1L, -3L, Long.MAX_VALUE);
     note("increment", family, qualifier, amount);
     return new Increment(row).addColumn(family, qualifier, amount);
   }
 
-  private Append append(byte[] row) {
-    byte[] family = dice.family();
+  private Append append(byte[] row, byte[] family) {
     byte[] qualifier = dice.plainQualifier();
     byte[] value = dice.value();
     note("append", family, qualifier, value);

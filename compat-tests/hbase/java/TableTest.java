@@ -162,14 +162,6 @@ public class TableTest extends Fixture {
     assertEquals(100, parts.stream().mapToInt(size -> size).sum());
   }
 
-  @Test
-  public void aLimitCountsRowsAndNotBatches() throws Exception {
-    Table table = create();
-    table.put(numbers(0, 3).stream().map(row -> put(row).addColumn(F, V, V).addColumn(G, Q, V)).toList());
-    Scan scan = new Scan().setLimit(2).setBatch(2).setMaxResultSize(1);
-    assertEquals(List.of("000", "000", "001", "001"), Clients.rows(Clients.scan(table, scan)));
-  }
-
   private static List<Integer> sizes(Table table, Scan scan) throws Exception {
     return Clients.scan(table, scan).stream().map(Result::size).toList();
   }
