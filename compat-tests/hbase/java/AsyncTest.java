@@ -66,7 +66,8 @@ public class AsyncTest extends Fixture {
     assertTrue(table.checkAndMutate(CheckAndMutate.newBuilder(ROW).ifNotExists(F, Q).build(put("row"))).join().isSuccess());
     Result appended = table.mutateRow(RowMutations.of(List.of(new Delete(ROW).addFamily(G), new Append(ROW).addColumn(F, Q, V)))).join();
     assertEquals("vv", Clients.text(appended.value()));
-    table.delete(new Delete(ROW)).join();
+    // Quick increments push a cell's timestamp past the clock.
+    table.delete(new Delete(ROW, Long.MAX_VALUE - 1)).join();
     assertFalse(table.exists(new Get(ROW)).join());
   }
 
