@@ -9,8 +9,6 @@ import (
 	"github.com/tepuidb/tepui/server/supervisor"
 )
 
-func init() { supervisor.FollowParent() }
-
 func runCluster(ctx context.Context, args []string) error {
 	f := newNodeFlags("cluster", "Runs a durable cluster on this machine. Each node is a child process, restarted 5s after it dies,\n"+
 		"and this process answers at --address whichever node does.\n"+
@@ -28,7 +26,7 @@ func runCluster(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer tuneCollector(f.config)()
+	go tuneCollector(ctx, f.config) // it ends with the process
 	cluster, err := server.StartCluster(ctx, server.ClusterConfig{Config: f.config, Nodes: *nodes, Program: program, NodeLog: os.Stderr})
 	if err != nil {
 		if ctx.Err() != nil {

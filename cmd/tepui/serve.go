@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/tepuidb/tepui/server"
+	"github.com/tepuidb/tepui/server/supervisor"
 )
 
 const (
@@ -62,7 +63,7 @@ func (f *nodeFlags) parseConfig(args []string) error {
 
 // runNode serves until ctx ends. ready is given the address.
 func runNode(ctx context.Context, config server.Config, ready func(address string)) error {
-	defer tuneCollector(config)()
+	go tuneCollector(ctx, config) // it ends with the process
 	node, err := server.Start(ctx, config)
 	if err != nil {
 		if ctx.Err() != nil {
@@ -93,6 +94,7 @@ func runEmulator(ctx context.Context, args []string) error {
 }
 
 func runServe(ctx context.Context, args []string) error {
+	supervisor.FollowParent()
 	f := newNodeFlags("serve", "Runs a durable server: every acknowledged write survives a crash or a power cut.\nWith --join it is one node of a fleet.")
 	c := &f.config
 	f.StringVar(&c.DataDir, "data-dir", defaultDataDir, "keep the node's state in this `directory`")
