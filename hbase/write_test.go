@@ -108,6 +108,29 @@ func TestConditions(t *testing.T) {
 	})
 }
 
+func TestAConditionReadsAllFamiliesTogether(t *testing.T) {
+	nearAndFar(t, func(t *testing.T, f *fixture) {
+		region := f.create("t", "", "a", "b", "c")
+		for value, holds := range map[string]bool{"xy": false, "w": true} {
+			f.write(region, put(value, "a:\x00@1=x", "b:\x00@1=y", "b:\xff@1=x", "c:pq@1="+value))
+			prefix := binaryComparator("x")
+			prefix.Name = new("org.apache.hadoop.hbase.filter.BinaryPrefixComparator")
+			exclude := filterOf(&pb.SingleColumnValueExcludeFilter{SingleColumnValueFilter: &pb.SingleColumnValueFilter{
+				ColumnFamily: []byte("c"), ColumnQualifier: []byte("pq"), CompareOp: pb.CompareType_LESS.Enum(), Comparator: prefix,
+				FilterIfMissing: new(true), LatestVersionOnly: new(false),
+			}})
+			all := filterOf(&pb.FilterList{Operator: pb.FilterList_MUST_PASS_ALL.Enum(), Filters: []*pb.Filter{exclude}})
+			var response pb.MutateResponse
+			must(f.data.call("Mutate", &pb.MutateRequest{
+				Region: region, Condition: &pb.Condition{Row: []byte(value), Filter: all}, Mutation: put(value, "a:new@1=written"),
+			}, &response))
+			if row := show(f.row(region, value)); response.GetProcessed() != holds || strings.Contains(row, "written") != holds {
+				t.Errorf("with c:pq=%s the condition gives %v and leaves %q", value, response.GetProcessed(), row)
+			}
+		}
+	})
+}
+
 func TestBatchesFailByActionUnlessAtomic(t *testing.T) {
 	f := start(t, server.Config{})
 	region := f.create("t", "", "f")

@@ -82,7 +82,9 @@ func (s *Server) rowWrite(table *schema.Table, condition *pb.Condition, nonceGro
 
 func conditionOf(table *schema.Table, given *pb.Condition) (c *program.Condition, err error) {
 	c = &program.Condition{Compare: given.Filter == nil, Op: given.GetCompareType()}
-	scan := &pb.Scan{Filter: given.Filter, TimeRange: given.TimeRange}
+	// Unlike a client's read, HBase's check never loads families on demand, which
+	// would let the other families of a row outlive an excluding filter's veto.
+	scan := &pb.Scan{Filter: given.Filter, TimeRange: given.TimeRange, LoadColumnFamiliesOnDemand: new(false)}
 	if c.Compare {
 		// Whatever its class, HBase uses only the comparator's operand, bytewise.
 		var operand pb.BinaryComparator
