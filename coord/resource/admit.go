@@ -35,11 +35,16 @@ func tableCountKey(instance string) string { return "tables/" + instance }
 // CountTables fails if the instance has no room for one more table or
 // materialized view, and otherwise returns how many tables it has.
 func CountTables(s *catalog.Snapshot, instance string) (int, error) {
+	return countTables(s, instance, 0)
+}
+
+// countTables includes pending tables, which the snapshot does not show.
+func countTables(s *catalog.Snapshot, instance string, pending int) (int, error) {
 	views := MaterializedViews.Count(s, MaterializedViewName.Join(instance, ""))
-	count := int(Counters.Get(s, tableCountKey(instance)).GetValue())
+	count := pending + int(Counters.Get(s, tableCountKey(instance)).GetValue())
 	if count+views >= maxTables {
 		// Other front ends may delete tables too, so count before refusing.
-		count = 0
+		count = pending
 		for range s.Tables(TableName.Join(instance, "")) {
 			count++
 		}
@@ -49,10 +54,16 @@ func CountTables(s *catalog.Snapshot, instance string) (int, error) {
 
 // AdmitTable makes room in an instance for a table that becomes Live.
 func AdmitTable(tx *catalog.Tx, name Name, now time.Time) error {
+	return AdmitNextTable(tx, name, 0, now)
+}
+
+// AdmitNextTable is AdmitTable for a transaction that has already admitted some
+// tables to the instance. It must be told, since it cannot read its own writes.
+func AdmitNextTable(tx *catalog.Tx, name Name, admitted int, now time.Time) error {
 	if err := CheckIDFree(tx.Snapshot, name.Instance, name.ID); err != nil {
 		return err
 	}
-	count, err := CountTables(tx.Snapshot, name.Instance)
+	count, err := countTables(tx.Snapshot, name.Instance, admitted)
 	if err != nil {
 		return err
 	}

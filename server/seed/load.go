@@ -104,11 +104,13 @@ func (l *loader) load(ctx context.Context, tables []*table) error {
 	var made map[*table]bool
 	err = l.Catalog.Update(ctx, func(tx *catalog.Tx) error {
 		made = map[*table]bool{}
+		admitted := map[string]int{}
 		err := l.discardDrafts(tx)
 		for _, t := range tables {
 			// Another node may have loaded the same seed meanwhile.
 			if made[t] = drafts[t] != "" && tx.Table(t.name.Full) == nil; made[t] {
-				err = cmp.Or(err, l.publish(tx, t, drafts[t]))
+				err = cmp.Or(err, l.publish(tx, t, drafts[t], admitted[t.name.Instance]))
+				admitted[t.name.Instance]++
 			}
 		}
 		return err
@@ -126,8 +128,8 @@ func (l *loader) load(ctx context.Context, tables []*table) error {
 	return nil
 }
 
-func (l *loader) publish(tx *catalog.Tx, t *table, draftName string) error {
-	if err := resource.AdmitTable(tx, t.name, l.now); err != nil {
+func (l *loader) publish(tx *catalog.Tx, t *table, draftName string, admitted int) error {
+	if err := resource.AdmitNextTable(tx, t.name, admitted, l.now); err != nil {
 		return t.errorf("%s", status.Convert(err).Message())
 	}
 	built := tx.Table(draftName)

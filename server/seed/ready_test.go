@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/server"
 	"github.com/tepuidb/tepui/server/transfer"
 	"github.com/tepuidb/tepui/storage/cell"
@@ -36,6 +37,14 @@ func TestAnEarlyClientWaitsForTheSeed(t *testing.T) {
 	counts, err := transfer.Export(t.Context(), conn, tablePrefix+"large", new(strings.Builder))
 	if startErr := <-started; startErr != nil || err != nil || counts.Rows != 3000 {
 		t.Errorf("read %+v: %v, %v", counts, err, startErr)
+	}
+}
+
+func TestEachSeededTableCountsTowardsTheLimit(t *testing.T) {
+	node := must[*server.Node](t)(start(t, server.Config{}, largeSeed(t, 1)))
+	snapshot := must[*catalog.Snapshot](t)(node.Catalog().Snapshot(t.Context()))
+	if count, err := resource.CountTables(snapshot, "projects/demo/instances/local"); count != 2 || err != nil {
+		t.Errorf("the instance counts %d tables, want 2: %v", count, err)
 	}
 }
 
