@@ -19,8 +19,12 @@ func (n *Node) routes() http.Handler {
 	return routes
 }
 
-// serveHealth answers 200 while the node holds a lease from coord.
+// serveHealth answers 200 once the seed is loaded, while the node holds a lease from coord.
 func (n *Node) serveHealth(w http.ResponseWriter, r *http.Request) {
+	if !n.seeded() {
+		http.Error(w, "the node is starting or loading its seed", http.StatusServiceUnavailable)
+		return
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 	defer cancel()
 	if _, err := n.coord.View(ctx); err != nil {
