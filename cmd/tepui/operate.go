@@ -45,6 +45,11 @@ func newOperatorFlags(name, operands, about string) *operatorFlags {
 	return f
 }
 
+// target is the address of the server to call.
+func (f *operatorFlags) target() string {
+	return strings.TrimPrefix(cmp.Or(f.address, os.Getenv("BIGTABLE_EMULATOR_HOST"), defaultAddress), "unix://")
+}
+
 // call parses the command line, and hands do a client and the operands.
 func (f *operatorFlags) call(ctx context.Context, args []string, do func(context.Context, *control.Client, []string) error) error {
 	operands, err := f.parse(args)
@@ -58,7 +63,7 @@ func (f *operatorFlags) call(ctx context.Context, args []string, do func(context
 		ctx, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
-	address := cmp.Or(f.address, os.Getenv("BIGTABLE_EMULATOR_HOST"), defaultAddress)
+	address := f.target()
 	client, err := control.Dial(address)
 	if err != nil {
 		return err

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -30,11 +28,6 @@ func (f *nodeFlags) addTestingFlags() {
 		return nil
 	})
 	f.BoolVar(&c.Controls, "test-controls", f.Name() == "tepui emulator", `let any client use "tepui test", which can erase all data`)
-}
-
-// target is the address of the server to call.
-func (f *operatorFlags) target() string {
-	return strings.TrimPrefix(cmp.Or(f.address, os.Getenv("BIGTABLE_EMULATOR_HOST"), defaultAddress), "unix://")
 }
 
 func runTest(ctx context.Context, args []string) error {
