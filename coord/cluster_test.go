@@ -20,8 +20,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait for leases, so by default run more than one a core.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	// These tests mostly wait for leases, but many clusters at once miss their
+	// heartbeats on a loaded machine.
+	if err := flag.Set("test.parallel", "3"); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)
