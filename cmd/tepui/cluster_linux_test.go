@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -49,6 +50,25 @@ func awaitGone(t *testing.T, nodes ...control.Node) {
 			return nil
 		})
 	}
+}
+
+// signalNode waits for a SIGSTOP to take effect. Threads run on after kill
+// returns, on a loaded machine for long enough to answer a call.
+func signalNode(t *testing.T, n control.Node, signal syscall.Signal) {
+	t.Helper()
+	check(t, syscall.Kill(n.PID, signal))
+	if signal != syscall.SIGSTOP {
+		return
+	}
+	ledgertest.Eventually(t, func() error {
+		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", n.PID))
+		for _, path := range threads {
+			if state, err := os.ReadFile(path); err != nil || !strings.Contains(string(state), "(stopped)") {
+				return fmt.Errorf("process %d still runs", n.PID)
+			}
+		}
+		return err
+	})
 }
 
 func TestClusterRestartsAChildAndResumes(t *testing.T) {
@@ -143,10 +163,10 @@ func TestNoMajorityIsUnavailableAndNeverStale(t *testing.T) {
 	signal := func(toOwner, toOthers syscall.Signal) {
 		for _, n := range nodes {
 			if n.ID != ownerID {
-				check(t, syscall.Kill(n.PID, toOthers))
+				signalNode(t, n, toOthers)
 			}
 		}
-		check(t, syscall.Kill(owner.PID, toOwner))
+		signalNode(t, owner, toOwner)
 	}
 
 	// The owner wakes alone, with a memtable that lacks the latest rows.
