@@ -50,7 +50,7 @@ func (n *Node) serve() {
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.WaitForHandlers(true),
 		// Fixed windows spare a ping for each request, and bound what a waiting write holds.
-		grpc.StaticStreamWindowSize(256<<10), grpc.StaticConnWindowSize(16<<20),
+		grpc.StaticStreamWindowSize(256 << 10), grpc.StaticConnWindowSize(16 << 20),
 		// Java's emulator wrapper pings every 10 s, even when idle.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}, n.traffic.Options(), n.testingOptions())...)
