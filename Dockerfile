@@ -11,5 +11,6 @@ COPY --from=build /out/tepui /usr/local/bin/tepui
 USER 10001
 WORKDIR /data
 EXPOSE 8086
+HEALTHCHECK --interval=5s CMD ["tepui", "health"]
 # No ENTRYPOINT, because container test libraries pass a whole command line.
 CMD ["tepui", "emulator", "--address", "0.0.0.0:8086"]

@@ -11,11 +11,13 @@ import (
 )
 
 const (
-	// fanIn files of one size become one, so a byte is rewritten about log4 of
+	// fanIn files of one size become one, so a byte is rewritten about log6 of
 	// (tablet size / memtable size) times.
-	fanIn = 4
+	fanIn = 6
+	// minFiles are not worth merging, however large the newer ones are.
+	minFiles = 3
 	// maxFiles bounds the files that a read consults in a group.
-	maxFiles = 12
+	maxFiles = 16
 	// stallFiles in one group hold up writers until compaction catches up.
 	stallFiles = 2 * maxFiles
 	// A drop is checked against every row read, and the rows that it hides are
@@ -71,18 +73,21 @@ func Stalled(d *metadata.Descriptor) bool {
 // pickFiles chooses neighbours to merge, or an empty stretch.
 func pickFiles(files []metadata.File) (from, to int) {
 	n := len(files)
-	if n < fanIn {
+	if n <= minFiles {
 		return 0, 0
 	}
 	var newer int64
-	for _, f := range files {
+	for _, f := range files[1:] {
 		newer += f.Bytes
 	}
-	for i, f := range files[:n-fanIn+1] {
-		newer -= f.Bytes
-		// What is newer than the oldest file may all be replacing it, so merging
-		// once it is as large bounds the space used at about twice the data.
-		if i == 0 && newer >= f.Bytes || 5*f.Bytes <= 2*newer {
+	// What is newer than the oldest file may all be replacing it, so merging once
+	// it is about as large bounds the space used. "About" varies from file to file,
+	// or the tablets of an evenly loaded table would all be rewritten at once.
+	if percent := 50 + int64(files[0].MaxSequence%101); 100*newer >= percent*files[0].Bytes {
+		return 0, n
+	}
+	for i := 1; i+fanIn <= n; i++ {
+		if newer -= files[i].Bytes; (fanIn-2)*files[i].Bytes <= newer {
 			return i, n
 		}
 	}

@@ -14,10 +14,11 @@ import (
 const (
 	// minHeadroomBytes of garbage between collections keeps a small heap from
 	// being collected all the time.
-	minHeadroomBytes = 128 << 20
-	// A process that allocates less than quietBytes in a quietTick is idle.
-	quietTick  = 250 * time.Millisecond
-	quietBytes = 256 << 10
+	minHeadroomBytes = 96 << 20
+	// A process that allocates less than quietBytes in a quietTick is idle. The tick
+	// is long enough for its last logs and files to have been let go.
+	quietTick  = 3 * time.Second
+	quietBytes = 2 << 20
 	// worthReturningBytes is how much it must have allocated since it last gave
 	// memory back, to do so again.
 	worthReturningBytes = 32 << 20
@@ -55,23 +56,17 @@ func returnMemoryWhenIdle(ctx context.Context) {
 	ticker := time.NewTicker(quietTick)
 	defer ticker.Stop()
 	var previous, returned uint64
-	for quiet := 0; ; {
+	for {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
 			return
 		}
 		allocated := readMetric("/gc/heap/allocs:bytes")
-		if quiet++; allocated-previous > quietBytes {
-			quiet = 0
+		if allocated-previous < quietBytes && allocated-returned > worthReturningBytes {
+			debug.FreeOSMemory()
+			returned = allocated
 		}
 		previous = allocated
-		// The second time is for the logs and files that were let go since the first.
-		const soon, later = 2, 16
-		if (quiet == soon || quiet == later) && allocated-returned > worthReturningBytes {
-			if debug.FreeOSMemory(); quiet == later {
-				returned = allocated
-			}
-		}
 	}
 }

@@ -56,6 +56,13 @@ func (w *Walker) Next() bool {
 	for _, c := range w.active {
 		c.nextColumn(&w.err)
 	}
+	// Most steps stay in one run and one family, and meet no tombstone.
+	if len(w.cursors) == 1 && len(w.active) == 1 && !w.spans {
+		if c := w.active[0]; !c.done && c.column.Slot == w.Column.Slot && len(c.entries) > 0 && c.entries[0] != flagTombstone {
+			w.Column.Qualifier = c.column.Qualifier
+			return true
+		}
+	}
 	return w.land()
 }
 

@@ -17,6 +17,8 @@ import (
 // hosted is a tablet and what the server keeps about it.
 type hosted struct {
 	*tablet.Tablet
+	// turn keeps large batches from contending for the tablet's lock row by row.
+	turn sync.Mutex
 	// busy is the nanoseconds spent on requests since load was last updated.
 	busy atomic.Int64
 	// loadMicros is a moving average of the microseconds spent in each second.

@@ -18,6 +18,9 @@ var started = time.Now()
 // bounds the log's buffer and how far a request can overshoot the budget.
 const chunkBytes = 1 << 20
 
+// minTurnWrites is the size from which batches for one tablet take turns.
+const minTurnWrites = 64
+
 // Write implements api.Server.
 func (s *Server) Write(ctx context.Context, table api.Table, writes []api.RowWrite, results []api.WriteResult) {
 	for len(writes) > 0 {
@@ -57,6 +60,11 @@ func (s *Server) writeChunk(ctx context.Context, table api.Table, writes []api.R
 		h.busy.Add(int64(until - since))
 		since = until
 	}
+	endTurn := func() {}
+	if len(writes) >= minTurnWrites && h.Range().Contains(writes[len(writes)-1].Row) {
+		h.turn.Lock()
+		endTurn = h.turn.Unlock
+	}
 	shares := make([]share, 0, 4)
 	for size := 0; done < len(writes) && size < chunkBytes; done++ {
 		w := &writes[done]
@@ -81,6 +89,7 @@ func (s *Server) writeChunk(ctx context.Context, table api.Table, writes []api.R
 			size += len(w.Mutations[i].Qualifier) + len(w.Mutations[i].Value) + 32
 		}
 	}
+	endTurn()
 	charge()
 	if s.host.Memory.Load() > s.wakeAt.Load() {
 		s.wakeAt.Store(s.host.Memory.Load() + s.flushBytes()/8)
