@@ -27,7 +27,7 @@ const (
 type Catalog struct {
 	coord  *coord.Client
 	latest atomic.Pointer[Snapshot]
-	tables tableCache
+	tables coord.Decoded[Table]
 	// updating keeps this process's transactions from conflicting with each other.
 	updating chan struct{}
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/tepuidb/tepui/coord"
 	"github.com/tepuidb/tepui/storage/cell"
 )
@@ -18,7 +16,7 @@ import (
 // cache what it derives from one for as long as it gets the same pointer.
 type Snapshot struct {
 	view   *coord.View
-	tables *tableCache
+	tables *coord.Decoded[Table]
 	byName sync.Map // string to *Table
 	byID   sync.Map // cell.TableID to *Table
 }
@@ -56,7 +54,7 @@ func (s *Snapshot) TableByID(id cell.TableID) *Table {
 	if !ok {
 		return nil
 	}
-	t := s.tables.decode(id, file)
+	t := s.decode(file)
 	s.byID.Store(id, t)
 	return t
 }
@@ -76,7 +74,7 @@ func (s *Snapshot) Tables(prefix string) iter.Seq[*Table] {
 func (s *Snapshot) AllTables() iter.Seq[*Table] {
 	return func(yield func(*Table) bool) {
 		for file := range s.view.List(tablesPrefix) {
-			if !yield(s.tables.decode(parseID([]byte(file.Path[len(tablesPrefix):])), file)) {
+			if !yield(s.decode(file)) {
 				return
 			}
 		}
@@ -142,26 +140,13 @@ func (s *Snapshot) Resources(prefix string) iter.Seq[Resource] {
 	}
 }
 
-// tableCache decodes each version of a table once, across snapshots, so that
-// an unchanged table keeps its pointer.
-type tableCache struct {
-	once    sync.Once
-	decoded *otter.Cache[cell.TableID, *Table]
-}
-
-func (c *tableCache) decode(id cell.TableID, file coord.File) *Table {
-	c.once.Do(func() {
-		c.decoded = otter.Must(&otter.Options[cell.TableID, *Table]{MaximumSize: 20_000})
-	})
-	if t, ok := c.decoded.GetIfPresent(id); ok && t.Version == uint64(file.Version) {
+func (s *Snapshot) decode(file coord.File) *Table {
+	return s.tables.Of(file.Data, func() *Table {
+		t := &Table{Version: uint64(file.Version)}
+		if err := json.Unmarshal(file.Data, t); err != nil {
+			// coord checksums what it stores, so only a bug can bring this about.
+			panic(fmt.Sprintf("catalog file %s: %v", file.Path, err))
+		}
 		return t
-	}
-	t := new(Table)
-	if err := json.Unmarshal(file.Data, t); err != nil {
-		// coord checksums what it stores, so only a bug can bring this about.
-		panic(fmt.Sprintf("catalog file %s: %v", file.Path, err))
-	}
-	t.Version = uint64(file.Version)
-	c.decoded.Set(id, t)
-	return t
+	})
 }

@@ -4,12 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime"
-	"sync"
-	"weak"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/tepuidb/tepui/coord"
 )
 
 // codec stores a T as a protobuf message and, if T has more, the rest as JSON:
@@ -17,10 +16,8 @@ import (
 //	| length varint | message | JSON |
 type codec[T any] struct {
 	// parts finds the message of a T, making it if need be, and the rest.
-	parts func(*T) (message proto.Message, hasRest bool)
-	// decoded maps the address of stored bytes, which never change, to their
-	// value. An entry goes when the catalog lets go of that version.
-	decoded sync.Map // weak.Pointer[byte] to *T
+	parts   func(*T) (message proto.Message, hasRest bool)
+	decoded coord.Decoded[T]
 }
 
 // message is a pointer to the generated struct M.
@@ -54,24 +51,18 @@ func (c *codec[T]) encode(value *T) ([]byte, error) {
 }
 
 func (c *codec[T]) decode(data []byte) *T {
-	key := weak.Make(&data[0])
-	if value, ok := c.decoded.Load(key); ok {
-		return value.(*T)
-	}
-	fresh := new(T)
-	m, hasRest := c.parts(fresh)
-	wire, n := protowire.ConsumeBytes(data)
-	err := errors.Join(protowire.ParseError(n), proto.Unmarshal(wire, m))
-	if err == nil && hasRest {
-		err = json.Unmarshal(data[n:], fresh)
-	}
-	if err != nil {
-		// coord checksums what it stores, so only a bug can bring this about.
-		panic(fmt.Sprintf("stored %T: %v", fresh, err))
-	}
-	value, loaded := c.decoded.LoadOrStore(key, fresh)
-	if !loaded {
-		runtime.AddCleanup(&data[0], func(key weak.Pointer[byte]) { c.decoded.Delete(key) }, key)
-	}
-	return value.(*T)
+	return c.decoded.Of(data, func() *T {
+		value := new(T)
+		m, hasRest := c.parts(value)
+		wire, n := protowire.ConsumeBytes(data)
+		err := errors.Join(protowire.ParseError(n), proto.Unmarshal(wire, m))
+		if err == nil && hasRest {
+			err = json.Unmarshal(data[n:], value)
+		}
+		if err != nil {
+			// coord checksums what it stores, so only a bug can bring this about.
+			panic(fmt.Sprintf("stored %T: %v", value, err))
+		}
+		return value
+	})
 }

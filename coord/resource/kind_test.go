@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -80,26 +79,6 @@ func TestEachVersionIsDecodedOnce(t *testing.T) {
 	}
 	if second := notes.Get(update(put("second")), "key"); second.Query != "second" {
 		t.Errorf("a changed record reads as %v", second)
-	}
-}
-
-func TestDecodedValueGoesWithItsBytes(t *testing.T) {
-	codec := Messages[adminpb.LogicalView]("notes").codec
-	held := func() (n int) {
-		for range codec.decoded.Range {
-			n++
-		}
-		return n
-	}
-	data, err := codec.encode(&adminpb.LogicalView{Query: "long enough for an allocation of its own"})
-	if codec.decode(data); err != nil || held() != 1 {
-		t.Fatalf("%d values are held, %v", held(), err)
-	}
-	runtime.KeepAlive(data)
-	for deadline := time.Now().Add(time.Minute); held() > 0; runtime.GC() {
-		if time.Now().After(deadline) {
-			t.Fatal("the value is still held")
-		}
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/tepuidb/tepui/coord"
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/storage/cell"
@@ -31,15 +29,19 @@ type Client struct {
 
 	catalog   *catalog.Catalog
 	directory *fleet.Directory
-	tables    *otter.Cache[cell.TableID, *locations]
+	locations locationCache
 }
 
 // New makes a Client.
 func New(coordClient *coord.Client, c *catalog.Catalog, directory *fleet.Directory) *Client {
 	client := &Client{catalog: c, directory: directory}
 	client.Metadata = &metadata.Table{Coord: coordClient, Data: client}
-	client.tables = otter.Must(&otter.Options[cell.TableID, *locations]{MaximumSize: 20_000, Executor: func(work func()) { work() }})
 	return client
+}
+
+func live(snapshot *catalog.Snapshot, table cell.TableID) bool {
+	t := snapshot.TableByID(table)
+	return metadata.System(table) || t != nil && t.State == catalog.Live
 }
 
 // backoff paces the attempts of one request.
@@ -59,7 +61,7 @@ func (c *Client) pause(ctx context.Context, b *backoff, table cell.TableID, caus
 		if err != nil {
 			return err
 		}
-		if t := snapshot.TableByID(table); t == nil || t.State != catalog.Live {
+		if !live(snapshot, table) {
 			return api.Errorf(api.NoTable, "the table has been deleted")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sort"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tepuidb/tepui/storage/cell"
@@ -70,25 +71,54 @@ func (l *locations) update(change func([]location) []location) {
 	}
 }
 
-func (c *Client) locationsOf(table cell.TableID) *locations {
-	l, ok := c.tables.GetIfPresent(table)
+// locationCache has the locations of every table that has been used and still exists.
+type locationCache struct {
+	tables sync.Map // cell.TableID to *locations
+	// untilPrune counts new tables down, so that pruning costs each a constant.
+	untilPrune atomic.Int64
+}
+
+func (c *locationCache) of(table cell.TableID) *locations {
+	l, ok := c.tables.Load(table)
 	if !ok {
-		l = &locations{lookup: make(chan struct{}, 1)}
-		l.known.Store(new([]location))
-		l, _ = c.tables.SetIfAbsent(table, l)
+		fresh := &locations{lookup: make(chan struct{}, 1)}
+		fresh.known.Store(new([]location))
+		l, _ = c.tables.LoadOrStore(table, fresh)
+		c.untilPrune.Add(-1)
 	}
-	return l
+	return l.(*locations)
+}
+
+// pruneLocations drops the tables that are no longer live, once enough have been added.
+func (c *Client) pruneLocations(ctx context.Context) error {
+	if c.locations.untilPrune.Load() > 0 {
+		return nil
+	}
+	snapshot, err := c.catalog.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	var kept int64
+	for table := range c.locations.tables.Range {
+		if live(snapshot, table.(cell.TableID)) {
+			kept++
+		} else {
+			c.locations.tables.Delete(table)
+		}
+	}
+	c.locations.untilPrune.Store(kept + 16)
+	return nil
 }
 
 func (c *Client) forget(table cell.TableID, stale location) {
-	c.locationsOf(table).update(func(known []location) []location {
+	c.locations.of(table).update(func(known []location) []location {
 		return slices.DeleteFunc(known, func(l location) bool { return l.server == stale.server && l.rows.Equal(stale.rows) })
 	})
 }
 
 // locate finds a tablet, through as many of the three levels as are not cached.
 func (c *Client) locate(ctx context.Context, table cell.TableID, at edge) (location, error) {
-	l := c.locationsOf(table)
+	l := c.locations.of(table)
 	if where, ok := l.find(at); ok {
 		return where, nil
 	}
@@ -100,6 +130,9 @@ func (c *Client) locate(ctx context.Context, table cell.TableID, at edge) (locat
 	}
 	if where, ok := l.find(at); ok {
 		return where, nil
+	}
+	if err := c.pruneLocations(ctx); err != nil {
+		return location{}, err
 	}
 	end := at.key
 	if !at.before {

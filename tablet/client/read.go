@@ -152,7 +152,7 @@ func (s *scan) prefetch(ctx context.Context, rest cell.Range) (window cell.Range
 	if s.req.Limit > 0 || c.directory.Alone() {
 		return window, false
 	}
-	where, ok := c.locationsOf(s.req.Table.ID).find(s.edge(rest))
+	where, ok := c.locations.of(s.req.Table.ID).find(s.edge(rest))
 	if !ok {
 		return window, false
 	}

@@ -194,7 +194,7 @@ func (c *Client) sendTo(ctx context.Context, id api.ServerID, table api.Table, w
 			continue
 		}
 		if kind := api.KindOf(results[i].Err); kind == api.NotServing || kind == api.Unavailable {
-			if where, ok := c.locationsOf(table.ID).find(edge{key: writes[i].Row}); ok && where.server == id {
+			if where, ok := c.locations.of(table.ID).find(edge{key: writes[i].Row}); ok && where.server == id {
 				c.forget(table.ID, where)
 			}
 			return
