@@ -97,7 +97,7 @@ func Compile(f Filter, families []cell.FamilyID) (*Program, error) {
 	p := &Program{root: root, families: families}
 	p.unbound = bound{Program: p, ctx: context.Background()}
 	p.straight = p.addSteps(&p.root)
-	p.selection = p.need(&p.root, everything).selection()
+	p.selection = (&planner{families: families}).need(&p.root, everything).selection()
 	return p, nil
 }
 

@@ -111,6 +111,34 @@ func TestSelectionIsTight(t *testing.T) {
 	}
 }
 
+// Each pattern names 512 columns in each of 1,000 families.
+func TestAFilterOfManyColumnsCompilesCheaply(t *testing.T) {
+	wide := make([]cell.FamilyID, 1000)
+	for i := range wide {
+		wide[i] = cell.FirstFamily + cell.FamilyID(i)
+	}
+	members := slices.Repeat([]Filter{{Op: Qualifier, Bytes: []byte("[a-p][a-p][ab]")}}, 20)
+	first := Filter{Op: RowLimit, Count: 1}
+	row := cell.Row{Key: []byte("k")}
+	for _, qualifier := range []string{"aa", "aaa", "aab"} {
+		row.Cells = append(row.Cells, cell.Cell{Family: wide[0], Qualifier: []byte(qualifier)})
+	}
+	for name, f := range map[string]Filter{"chain": chain(members...), "interleave": interleave(members...)} {
+		t.Run(name, func(t *testing.T) {
+			fuzztest.LimitAllocation(t, 0, 64<<20)
+			p, err := Compile(chain(f, first), wide)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := selected(p.Selection(), row)
+			got.Cells = slices.Clone(got.Cells)
+			if err := p.Start().Run(&got); err != nil || !slices.EqualFunc(got.Cells, row.Cells[1:2], sameCell) {
+				t.Errorf("got %v, %v", got.Cells, err)
+			}
+		})
+	}
+}
+
 func TestRunnersDoNotAllocate(t *testing.T) {
 	row := randomRow(rand.New(rand.NewPCG(1, 2)))
 	value, label := Filter{Op: Value, Bytes: []byte(".*b")}, Filter{Op: Label, Bytes: []byte("x")}

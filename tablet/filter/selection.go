@@ -40,9 +40,31 @@ func firstCells(count int64) need {
 	return d
 }
 
+// maxPlanColumns bounds the work of planning. One short pattern can name hundreds
+// of columns in every family, and a filter can hold a thousand patterns.
+const maxPlanColumns = 1 << 18
+
+// planner finds what a filter needs of a table with some families.
+type planner struct {
+	families []cell.FamilyID
+	// columns counts the families and ranges in all the needs so far.
+	columns int
+}
+
 // need works backwards, from the part of n's output that matters to the part
-// of its input that decides it.
-func (p *Program) need(n *node, d need) need {
+// of its input that decides it. The whole row is always a safe answer.
+func (p *planner) need(n *node, d need) need {
+	if p.columns > maxPlanColumns {
+		return everything
+	}
+	d = p.nodeNeed(n, d)
+	for _, f := range d.columns {
+		p.columns += 1 + len(f.Qualifiers)
+	}
+	return d
+}
+
+func (p *planner) nodeNeed(n *node, d need) need {
 	switch n.Op {
 	case Sink:
 		return everything
@@ -67,7 +89,7 @@ func (p *Program) need(n *node, d need) need {
 	}
 }
 
-func (p *Program) leafNeed(n *node, d need) need {
+func (p *planner) leafNeed(n *node, d need) need {
 	switch n.Op {
 	case Block:
 		return nothing
