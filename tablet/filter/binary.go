@@ -4,8 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
+	"github.com/tepuidb/tepui/internal/wire"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 )
@@ -41,7 +40,7 @@ func appendFilter(b []byte, f *Filter) []byte {
 			b = appendFilter(b, &f.Children[i])
 		}
 	case RowKey, Qualifier, Value, Bitmask, Label:
-		b = protowire.AppendBytes(b, f.Bytes)
+		b = wire.AppendBytes(b, f.Bytes)
 	case Sample:
 		b = binary.AppendUvarint(b, math.Float64bits(f.Probability))
 	case Columns:
@@ -64,15 +63,15 @@ func appendFilter(b []byte, f *Filter) []byte {
 }
 
 func appendRange(b []byte, r cell.Range) []byte {
-	return protowire.AppendBytes(protowire.AppendBytes(b, r.Start), r.End)
+	return wire.AppendBytes(wire.AppendBytes(b, r.Start), r.End)
 }
 
 // Decode is the api.ProgramDecoder for Kind.
 func Decode(encoded []byte) (api.Program, error) {
-	d := decoder{rest: encoded}
-	families := list(&d, func() cell.FamilyID { return cell.FamilyID(d.number()) })
+	d := decoder{Reader: wire.NewReader(encoded)}
+	families := list(&d, func() cell.FamilyID { return cell.FamilyID(d.Uint()) })
 	f := d.filter(maxDepth)
-	if d.failed || len(d.rest) > 0 {
+	if d.tooDeep || d.Err() != nil || d.More() {
 		return nil, api.Errorf(api.Invalid, "malformed filter program")
 	}
 	p, err := Compile(f, families)
@@ -83,33 +82,14 @@ func Decode(encoded []byte) (api.Program, error) {
 }
 
 type decoder struct {
-	rest   []byte
-	failed bool
+	wire.Reader
+	tooDeep bool
 }
 
-func (d *decoder) advance(n int) {
-	if n < 0 {
-		d.failed, n = true, len(d.rest)
-	}
-	d.rest = d.rest[n:]
-}
-
-func (d *decoder) number() uint64 {
-	v, n := protowire.ConsumeVarint(d.rest)
-	d.advance(n)
-	return v
-}
-
-func (d *decoder) bytes() []byte {
-	v, n := protowire.ConsumeBytes(d.rest)
-	d.advance(n)
-	return v
-}
-
-func (d *decoder) keyRange() cell.Range { return cell.Range{Start: d.bytes(), End: d.bytes()} }
+func (d *decoder) keyRange() cell.Range { return cell.Range{Start: d.Bytes(), End: d.Bytes()} }
 
 func list[T any](d *decoder, element func() T) (elements []T) {
-	for n := d.number(); n > 0 && !d.failed; n-- {
+	for n := d.Count(); n > 0 && !d.tooDeep && d.Err() == nil; n-- {
 		elements = append(elements, element())
 	}
 	return elements
@@ -117,26 +97,27 @@ func list[T any](d *decoder, element func() T) (elements []T) {
 
 func (d *decoder) filter(depth int) Filter {
 	if depth == 0 {
-		d.advance(-1)
+		d.tooDeep = true
+		return Filter{}
 	}
-	f := Filter{Op: Op(d.number())}
+	f := Filter{Op: Op(d.Uint())}
 	switch f.Op {
 	case Chain, Interleave, Condition:
 		f.Children = list(d, func() Filter { return d.filter(depth - 1) })
 	case RowKey, Qualifier, Value, Bitmask, Label:
-		f.Bytes = d.bytes()
+		f.Bytes = d.Bytes()
 	case Sample:
-		f.Probability = math.Float64frombits(d.number())
+		f.Probability = math.Float64frombits(d.Uint())
 	case Columns:
 		f.Columns = list(d, func() api.FamilySelection {
-			return api.FamilySelection{Family: cell.FamilyID(d.number()), Qualifiers: list(d, d.keyRange)}
+			return api.FamilySelection{Family: cell.FamilyID(d.Uint()), Qualifiers: list(d, d.keyRange)}
 		})
 	case ValueRange:
 		f.Range = d.keyRange()
 	case Timestamps:
-		f.Span = cell.Span{Min: int64(d.number()), Max: int64(d.number())}
+		f.Span = cell.Span{Min: int64(d.Uint()), Max: int64(d.Uint())}
 	case RowOffset, RowLimit, ColumnLimit:
-		f.Count = int(d.number())
+		f.Count = int(d.Uint())
 	default:
 	}
 	return f
