@@ -30,6 +30,9 @@ func CheckIDFree(s *catalog.Snapshot, instance, id string) error {
 	return nil
 }
 
+// Counters holds numbers by name.
+var Counters = Messages[wrapperspb.UInt64Value]("counters")
+
 // tableCountKey is the counter that spares CreateTable a scan of the instance.
 func tableCountKey(instance string) string { return "tables/" + instance }
 

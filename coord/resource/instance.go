@@ -28,6 +28,8 @@ var (
 	Instances   = Records("instances", func(i *Instance) **adminpb.Instance { return &i.Instance })
 	Clusters    = Messages[adminpb.Cluster]("clusters")
 	AppProfiles = Messages[adminpb.AppProfile]("appProfiles")
+	// MemoryLayers are keyed by the names of their clusters.
+	MemoryLayers = Messages[adminpb.MemoryLayer]("memoryLayers")
 )
 
 // ImplicitInstance describes an instance that has no record, and its cluster.
@@ -104,4 +106,26 @@ func FindAppProfile(s *catalog.Snapshot, instance, id string) (*adminpb.AppProfi
 		return nil, err
 	}
 	return nil, NotFound(AppProfileName.Join(instance, id))
+}
+
+// RemoveInstance deletes an instance and all that it holds but its SQL views.
+func RemoveInstance(tx *catalog.Tx, name string, now time.Time) error {
+	inside, err := name+"/", CheckNoBackups(tx.Snapshot, name, now)
+	// Deleted tables go too: there is no instance left to bring them back to.
+	for table := range tx.AllTables() {
+		if !strings.HasPrefix(table.Name, inside) {
+			continue
+		}
+		if table.State == catalog.Live {
+			err = cmp.Or(err, checkUnprotected(tx.Snapshot, table))
+		}
+		tx.DropTable(table.ID)
+	}
+	Clusters.DeleteAll(tx, inside)
+	MemoryLayers.DeleteAll(tx, inside)
+	AppProfiles.DeleteAll(tx, inside)
+	InstancePolicies.Delete(tx, name)
+	Counters.Delete(tx, tableCountKey(name))
+	Instances.Delete(tx, name)
+	return err
 }

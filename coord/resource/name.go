@@ -144,10 +144,3 @@ func ID(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
 
 // CollectionOf is the last collection in a full name.
 func CollectionOf(name string) string { return ID(name[:max(strings.LastIndexByte(name, '/'), 0)]) }
-
-// NotFound is the service's answer for a missing resource.
-func NotFound(name string) error { return status.Error(codes.NotFound, "Not found: "+name) }
-
-// FailedToRead is its answer for a missing instance or materialized view, and
-// for deleting a missing table.
-func FailedToRead(name string) error { return status.Error(codes.NotFound, "Failed to read: "+name) }

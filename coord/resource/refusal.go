@@ -25,3 +25,10 @@ func CheckRoom(have, limit int, what, where string) error {
 func Protected(what, name string) error {
 	return Refused("Unable to delete %s %s because its deletion protection field is set to true.", what, name)
 }
+
+// NotFound is the service's answer for a missing resource.
+func NotFound(name string) error { return status.Error(codes.NotFound, "Not found: "+name) }
+
+// FailedToRead is its answer for a missing instance or materialized view, and
+// for deleting a missing table.
+func FailedToRead(name string) error { return status.Error(codes.NotFound, "Failed to read: "+name) }
