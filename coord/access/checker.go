@@ -13,8 +13,8 @@ import (
 	"github.com/tepuidb/tepui/coord/catalog"
 )
 
-// ErrNoCredentials is the answer to a caller who has not said who it is.
-var ErrNoCredentials = status.Error(codes.Unauthenticated, "The request has neither a bearer token nor a client certificate.")
+// errNoCredentials is the answer to a caller who has not said who it is.
+var errNoCredentials = status.Error(codes.Unauthenticated, "The request has neither a bearer token nor a client certificate.")
 
 // Checker enforces the policies of one catalog.
 type Checker struct {
@@ -102,7 +102,7 @@ func (c *Checker) Held(ctx context.Context, s *catalog.Snapshot, permissions []s
 // roles fails if the principal's credential is no longer valid.
 func (c *Checker) roles(s *catalog.Snapshot, p *Principal, on scope) (roles, error) {
 	if p == nil {
-		return 0, ErrNoCredentials
+		return 0, errNoCredentials
 	}
 	if !p.expires.IsZero() && time.Now().After(p.expires) {
 		return 0, status.Errorf(codes.Unauthenticated, "The credential of %s has expired.", p.Member)

@@ -32,6 +32,3 @@ func CheckPart(log string, held, part Extent) error {
 	}
 	return nil
 }
-
-// Empty reports that the extent holds no position.
-func (e Extent) Empty() bool { return e.First >= e.End }

@@ -82,6 +82,9 @@ type Position uint64
 // Extent is the positions from First up to, but not including, End.
 type Extent struct{ First, End Position }
 
+// Empty reports that the extent holds no position.
+func (e Extent) Empty() bool { return e.First >= e.End }
+
 // Log is the writing side of a log. Append has one caller at a time; Trim may
 // run beside it.
 type Log interface {

@@ -12,11 +12,10 @@ import (
 	"github.com/tepuidb/tepui/storage/store/dirstore"
 )
 
-// The errors that a Disk injects.
-var (
-	ErrPowerCut = errors.New("simulated power cut")
-	ErrInjected = errors.New("simulated I/O error")
-)
+// ErrInjected is the failure of a call or sync that a test has chosen.
+var ErrInjected = errors.New("simulated I/O error")
+
+var errPowerCut = errors.New("simulated power cut")
 
 // Disk is a file system in memory that knows what has been synced. Pass it to
 // dirstore.OpenFS. It is safe for concurrent use.
@@ -127,7 +126,7 @@ func (d *Disk) call(op, path string, effect func() error) error {
 	var err error
 	switch {
 	case d.calls > d.lastPowered:
-		err = ErrPowerCut
+		err = errPowerCut
 		select {
 		case <-d.dark:
 		default:
