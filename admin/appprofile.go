@@ -92,21 +92,13 @@ func checkRouting(s *catalog.Snapshot, instance string, profile *adminpb.AppProf
 	return nil
 }
 
-func findProfile(s *catalog.Snapshot, name string) (resource.Name, *adminpb.AppProfile, error) {
-	n, err := resource.AppProfileName.Parse(name)
-	if err != nil {
-		return n, nil, err
-	}
-	if profile := resource.AppProfiles.Get(s, name); profile != nil {
-		return n, profile, nil
-	}
-	return n, nil, resource.NotFound(name)
+func findProfile(s *catalog.Snapshot, name string) (*adminpb.AppProfile, error) {
+	return findRecord(s, resource.AppProfileName, resource.AppProfiles, name)
 }
 
 func (s instanceAdmin) GetAppProfile(ctx context.Context, req *adminpb.GetAppProfileRequest) (*adminpb.AppProfile, error) {
 	return read(ctx, s.Service, func(snapshot *catalog.Snapshot) (*adminpb.AppProfile, error) {
-		_, profile, err := findProfile(snapshot, req.Name)
-		return profile, err
+		return findProfile(snapshot, req.Name)
 	})
 }
 
@@ -127,15 +119,15 @@ func (s instanceAdmin) UpdateAppProfile(ctx context.Context, req *adminpb.Update
 		return nil, err
 	}
 	return write(ctx, s.Service, func(tx *catalog.Tx) (*longrunningpb.Operation, error) {
-		name, present, err := findProfile(tx.Snapshot, req.AppProfile.GetName())
+		present, err := findProfile(tx.Snapshot, req.AppProfile.GetName())
 		if err != nil {
 			return nil, err
 		}
 		profile := patched(present, req.AppProfile, paths)
 		// A warning that was accepted once does not hold up a new description.
 		quiet := req.IgnoreWarnings || !paths.touches("single_cluster_routing")
-		if err := cmp.Or(checkEtag(name.Full, req.AppProfile.Etag, present.Etag), completeProfile(profile),
-			checkRouting(tx.Snapshot, name.Instance, profile, quiet), resource.AppProfiles.Put(tx, name.Full, profile)); err != nil {
+		if err := cmp.Or(checkEtag(profile.Name, req.AppProfile.Etag, present.Etag), completeProfile(profile),
+			checkRouting(tx.Snapshot, instanceOf(profile.Name), profile, quiet), resource.AppProfiles.Put(tx, profile.Name, profile)); err != nil {
 			return nil, err
 		}
 		return s.finish(tx, profile, &adminpb.UpdateAppProfileMetadata{})
@@ -144,16 +136,16 @@ func (s instanceAdmin) UpdateAppProfile(ctx context.Context, req *adminpb.Update
 
 func (s instanceAdmin) DeleteAppProfile(ctx context.Context, req *adminpb.DeleteAppProfileRequest) (*emptypb.Empty, error) {
 	return s.remove(ctx, func(tx *catalog.Tx) error {
-		name, _, err := findProfile(tx.Snapshot, req.Name)
+		_, err := findProfile(tx.Snapshot, req.Name)
 		switch {
 		case err != nil:
 			return err
-		case name.ID == resource.DefaultProfile:
+		case resource.ID(req.Name) == resource.DefaultProfile:
 			return resource.Refused("The default app profile cannot be deleted.")
 		case !req.IgnoreWarnings:
 			return resource.Refused("Deleting an app profile will cause all requests using it to fail. Set ignore_warnings to proceed.")
 		}
-		resource.AppProfiles.Delete(tx, name.Full)
+		resource.AppProfiles.Delete(tx, req.Name)
 		return nil
 	})
 }

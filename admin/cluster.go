@@ -155,26 +155,11 @@ func (s instanceAdmin) CreateCluster(ctx context.Context, req *adminpb.CreateClu
 }
 
 func findCluster(s *catalog.Snapshot, name string) (*adminpb.Cluster, error) {
-	if _, err := resource.ClusterName.Parse(name); err != nil {
-		return nil, err
-	}
-	if cluster := resource.Clusters.Get(s, name); cluster != nil {
-		return cluster, nil
-	}
-	return nil, resource.NotFound(name)
+	return findRecord(s, resource.ClusterName, resource.Clusters, name)
 }
 
 func (s instanceAdmin) GetCluster(ctx context.Context, req *adminpb.GetClusterRequest) (*adminpb.Cluster, error) {
 	return read(ctx, s.Service, func(snapshot *catalog.Snapshot) (*adminpb.Cluster, error) { return findCluster(snapshot, req.Name) })
-}
-
-// instancePrefix is childPrefix for an instance that exists, or the wildcard.
-func instancePrefix(s *catalog.Snapshot, children *resource.Collection, instance string) (string, error) {
-	name, err := resource.InstanceName.Parse(instance)
-	if err == nil && name.ID != "-" {
-		_, err = findSite(s, instance)
-	}
-	return childPrefix(children, name), err
 }
 
 func (s instanceAdmin) ListClusters(ctx context.Context, req *adminpb.ListClustersRequest) (*adminpb.ListClustersResponse, error) {

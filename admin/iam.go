@@ -109,8 +109,11 @@ func (i iam) set(ctx context.Context, req *iampb.SetIamPolicyRequest) (*iampb.Po
 
 // checkEnforceable refuses a policy that would seem to grant more than it does.
 func (s *Service) checkEnforceable(policy *iampb.Policy) error {
+	if s.access == nil {
+		return nil
+	}
 	for _, binding := range policy.Bindings {
-		if err := access.CheckBinding(binding); err != nil && s.access != nil {
+		if err := access.CheckBinding(binding); err != nil {
 			return badField("bindings", "%v", err)
 		}
 	}

@@ -6,8 +6,6 @@ import (
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tepuidb/tepui/coord/catalog"
@@ -16,13 +14,9 @@ import (
 
 const maxLogicalViews = 1000
 
-var errNoSQL = status.Error(codes.Unimplemented, "Logical and materialized views are not implemented on a server without SQL.")
-
 // checkQuery is what can be told of a view's query without analysing it.
-func (s *Service) checkQuery(query string) error {
+func checkQuery(query string) error {
 	switch {
-	case s.views == nil:
-		return errNoSQL
 	case query == "":
 		return missing("query")
 	case len(query) > maxRecordBytes:
@@ -32,7 +26,7 @@ func (s *Service) checkQuery(query string) error {
 }
 
 func (s *Service) checkLogicalQuery(snapshot *catalog.Snapshot, view *adminpb.LogicalView) error {
-	if err := s.checkQuery(view.Query); err != nil {
+	if err := checkQuery(view.Query); err != nil {
 		return err
 	}
 	return s.views.CheckLogicalView(snapshot, view.Name, view.Query)
@@ -59,13 +53,7 @@ func (s instanceAdmin) CreateLogicalView(ctx context.Context, req *adminpb.Creat
 }
 
 func findLogicalView(s *catalog.Snapshot, name string) (*adminpb.LogicalView, error) {
-	if _, err := resource.LogicalViewName.Parse(name); err != nil {
-		return nil, err
-	}
-	if view := resource.LogicalViews.Get(s, name); view != nil {
-		return view, nil
-	}
-	return nil, resource.NotFound(name)
+	return findRecord(s, resource.LogicalViewName, resource.LogicalViews, name)
 }
 
 func (s instanceAdmin) GetLogicalView(ctx context.Context, req *adminpb.GetLogicalViewRequest) (*adminpb.LogicalView, error) {

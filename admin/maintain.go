@@ -69,7 +69,7 @@ func (s *Service) takeDueBackups(ctx context.Context) error {
 	}
 	for table := range snapshot.Tables("") {
 		if due := resource.Settings(table).NextBackup; !due.IsZero() && !s.now().Before(due) {
-			err = errors.Join(err, s.takeAutomatedBackups(ctx, siteOf(snapshot, instanceOf(table)), table))
+			err = errors.Join(err, s.takeAutomatedBackups(ctx, siteOf(snapshot, instanceOf(table.Name)), table))
 		}
 	}
 	return err

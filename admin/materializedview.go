@@ -20,7 +20,7 @@ const maxMaterializedViews = 50
 // of its own, because clients read the view as soon as that is done.
 func (s instanceAdmin) CreateMaterializedView(ctx context.Context, req *adminpb.CreateMaterializedViewRequest) (*longrunningpb.Operation, error) {
 	name, err := resource.MaterializedViewName.Child(req.Parent, req.MaterializedViewId)
-	if err := cmp.Or(err, s.checkQuery(req.MaterializedView.GetQuery())); err != nil {
+	if err := cmp.Or(err, checkQuery(req.MaterializedView.GetQuery())); err != nil {
 		return nil, err
 	}
 	view := &adminpb.MaterializedView{
@@ -103,9 +103,6 @@ func (s instanceAdmin) DeleteMaterializedView(ctx context.Context, req *adminpb.
 func (s *Service) dropMaterializedView(tx *catalog.Tx, view *resource.MaterializedView) error {
 	if view.DeletionProtection {
 		return resource.Refused("Materialized View %s has deletion protection enabled.", view.Name)
-	}
-	if s.views == nil {
-		return errNoSQL
 	}
 	resource.InstancePolicies.Delete(tx, view.Name)
 	return s.views.DropMaterializedView(tx, view.Name)

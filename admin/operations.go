@@ -36,10 +36,8 @@ type operation struct {
 	Expires                  time.Time
 }
 
-var (
-	// storedOperations are keyed by the last part of their names, which sorts by age.
-	storedOperations = resource.Records("operations", func(o *operation) **longrunningpb.Operation { return &o.Operation })
-)
+// storedOperations are keyed by the last part of their names, which sorts by age.
+var storedOperations = resource.Records("operations", func(o *operation) **longrunningpb.Operation { return &o.Operation })
 
 const lastOperationKey = "operation"
 

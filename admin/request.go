@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/coord/resource"
 )
 
 // maxRecordBytes bounds the resources that have no limit of their own, since
@@ -40,6 +41,17 @@ func write[T any](ctx context.Context, s *Service, change func(*catalog.Tx) (*T,
 // remove is write for the RPCs that answer with nothing.
 func (s *Service) remove(ctx context.Context, change func(*catalog.Tx) error) (*emptypb.Empty, error) {
 	return &emptypb.Empty{}, s.catalog.Update(ctx, change)
+}
+
+// findRecord resolves a full name in a kind that is keyed by names.
+func findRecord[T any](s *catalog.Snapshot, names *resource.Collection, kind *resource.Kind[T], name string) (*T, error) {
+	if _, err := names.Parse(name); err != nil {
+		return nil, err
+	}
+	if record := kind.Get(s, name); record != nil {
+		return record, nil
+	}
+	return nil, resource.NotFound(name)
 }
 
 func invalid(format string, args ...any) error {

@@ -7,17 +7,11 @@ import (
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/tepuidb/tepui/coord/catalog"
-	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/storage/cell"
 )
 
 // serviceDropDeadline is the shortest deadline that Cloud Bigtable accepts for DropRowRange.
 const serviceDropDeadline = 2 * time.Minute
-
-func (s *Service) findTable(ctx context.Context, name string) (*catalog.Table, error) {
-	return read(ctx, s, func(snapshot *catalog.Snapshot) (*catalog.Table, error) { return resource.FindTable(snapshot, name) })
-}
 
 func (s tableAdmin) DropRowRange(ctx context.Context, req *adminpb.DropRowRangeRequest) (*emptypb.Empty, error) {
 	prefix := req.GetRowKeyPrefix()

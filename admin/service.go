@@ -35,7 +35,7 @@ type Views interface {
 	DropMaterializedView(tx *catalog.Tx, name string) error
 }
 
-// Config is what a Service works with. All but Views and Access are required.
+// Config is what a Service works with. All but Access are required.
 type Config struct {
 	Catalog *catalog.Catalog
 	Tables  *tables.Service
@@ -45,8 +45,7 @@ type Config struct {
 	// with them. Otherwise they are echoed.
 	Durable bool
 	Log     *zap.Logger
-	// Views may be nil, and then no view can be created.
-	Views Views
+	Views   Views
 	// Access answers TestIamPermissions, and means that policies are enforced.
 	// The service checks no caller itself.
 	Access *access.Checker

@@ -86,3 +86,15 @@ func childPrefix(children *resource.Collection, parent resource.Name) string {
 	}
 	return children.Join(parent.Full, "")
 }
+
+// instancePrefix is childPrefix for an instance that exists, or the wildcard.
+func instancePrefix(s *catalog.Snapshot, children *resource.Collection, instance string) (string, error) {
+	name, err := resource.InstanceName.Parse(instance)
+	if err == nil && name.ID != "-" {
+		_, err = findSite(s, instance)
+	}
+	return childPrefix(children, name), err
+}
+
+// instanceOf is the instance that a valid name lies in.
+func instanceOf(name string) string { return strings.Join(strings.SplitN(name, "/", 5)[:4], "/") }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
@@ -90,6 +89,10 @@ func checkUnit(site site, table *catalog.Table) error {
 	return nil
 }
 
+func (s *Service) findTable(ctx context.Context, name string) (*catalog.Table, error) {
+	return read(ctx, s, func(snapshot *catalog.Snapshot) (*catalog.Table, error) { return resource.FindTable(snapshot, name) })
+}
+
 func (s tableAdmin) GetTable(ctx context.Context, req *adminpb.GetTableRequest) (*adminpb.Table, error) {
 	if err := checkEnum("view", req.View); err != nil {
 		return nil, err
@@ -99,13 +102,8 @@ func (s tableAdmin) GetTable(ctx context.Context, req *adminpb.GetTableRequest) 
 		if err != nil {
 			return nil, err
 		}
-		return describe(siteOf(snapshot, instanceOf(table)), table, cmp.Or(req.View, adminpb.Table_SCHEMA_VIEW))
+		return describe(siteOf(snapshot, instanceOf(table.Name)), table, cmp.Or(req.View, adminpb.Table_SCHEMA_VIEW))
 	})
-}
-
-// instanceOf takes a table that was found by the name of a table.
-func instanceOf(table *catalog.Table) string {
-	return table.Name[:strings.LastIndex(table.Name, "/tables/")]
 }
 
 func (s tableAdmin) ListTables(ctx context.Context, req *adminpb.ListTablesRequest) (*adminpb.ListTablesResponse, error) {

@@ -98,16 +98,16 @@ func ruleProtos(rules []catalog.Rule) []*adminpb.GcRule {
 	return protos
 }
 
-// Forever is the AgeLimit of a rule that age alone never satisfies.
-const Forever = time.Duration(math.MaxInt64)
+// forever is the AgeLimit of a rule that age alone never satisfies.
+const forever = time.Duration(math.MaxInt64)
 
 // AgeLimit is the age at which a rule collects a cell whatever its version.
 func AgeLimit(rule *catalog.Rule) time.Duration {
 	switch {
 	case rule == nil || rule.MaxVersions > 0:
-		return Forever
+		return forever
 	case len(rule.Union) > 0:
-		limit := Forever
+		limit := forever
 		for i := range rule.Union {
 			limit = min(limit, AgeLimit(&rule.Union[i]))
 		}
