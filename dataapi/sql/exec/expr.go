@@ -236,6 +236,9 @@ func lambda(filters bool, slot plan.Slot, array, body eval) eval {
 		if input.IsNull() {
 			return input
 		}
+		// An alias can bring one lambda into another that has the same slots.
+		outer := [2]Value(f.slots[slot:])
+		defer copy(f.slots[slot:], outer[:])
 		output := make([]Value, 0, len(input.List()))
 		for i, element := range input.List() {
 			f.slots[slot], f.slots[slot+1] = element, value.Int(int64(i))
