@@ -95,6 +95,8 @@ func TestExampleQueries(t *testing.T) {
 		{`SELECT * EXCEPT (cf1), _key FROM k WHERE org = 'zed'`, nil, `"zed", 0, {=4}, zed\x00\x01\x80`},
 
 		{`SELECT org, RANK() OVER (PARTITION BY org ORDER BY seq) AS r FROM k`, nil, `"able", 1; "acme", 1; "acme", 2; "acme", 3; "zed", 1`},
+		{`SELECT COUNT(*) OVER (ORDER BY x RANGE @far PRECEDING) FROM UNNEST([IEEE_DIVIDE(0, 0), 1, IEEE_DIVIDE(1, 0)]) x`,
+			params{"far": `type {float64_type {}} float_value: inf`}, `1; 1; 2`},
 		{`FROM t |> WHERE _key LIKE 'u#%' |> SELECT _key, p['city'] AS city |> LIMIT 5`, nil, `u#1, Bern; u#2, Bern`},
 		{`FROM t |> EXTEND p['city'] AS city |> AGGREGATE COUNT(*) AS n GROUP BY city`, nil, `NULL, 2; Bern, 2`},
 		{`SELECT p['city'] AS city, COUNT(DISTINCT p['plan']) AS n FROM t GROUP BY city HAVING n > 1`, nil, `Bern, 2`},

@@ -108,6 +108,8 @@ func (w *window) boundary(rows []heldRow, i int, peers function.Span, b plan.Bou
 		if sign > 0 && key.Int() > math.MaxInt64-distance.Int() || sign < 0 && key.Int() < math.MinInt64+distance.Int() {
 			overflow = sign
 		}
+	} else if target.IsNaN() && !key.IsNaN() {
+		target = value.Float(math.Inf(sign)) // infinities cancelled, and a frame must not move back
 	}
 	side := func(row int) int {
 		if other := rows[row].values[w.Partitions]; overflow == 0 || other.IsNull() {
