@@ -127,7 +127,7 @@ func formatField(flags, width, precision string, verb byte, t *value.Type, v Val
 
 // groupDigits puts commas into the first run of digits.
 func groupDigits(number string) string {
-	start := strings.IndexFunc(number, unicode.IsDigit)
+	start := max(strings.IndexFunc(number, unicode.IsDigit), 0) // %.0d gives 0 no digits
 	end := start + strings.IndexFunc(number[start:]+".", func(r rune) bool { return !unicode.IsDigit(r) })
 	out := []byte(number[:start])
 	for i := start; i < end; i++ {

@@ -115,7 +115,7 @@ func computedElement(element string, t time.Time) string {
 	case "%Y":
 		return strconv.Itoa(t.Year())
 	}
-	if len(element) <= len("%E") {
+	if element == "%E" || !strings.HasPrefix(element, "%E") {
 		return element
 	}
 	digits := atoi(element[len("%E") : len(element)-1])

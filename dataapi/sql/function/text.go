@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -168,20 +169,30 @@ func instr(u units, s string, a []Value) (Value, error) {
 	if skip < 0 || skip > u.count(s) {
 		return okInt(0)
 	}
-	for from := u.offset(s, skip); from >= 0 && from <= len(s); {
-		var at int
-		if position < 0 {
+	// Where matches overlap, the gap between the last two tends to repeat. Checking
+	// just that many more bytes keeps a long run of them from taking quadratic time.
+	at, gap, step := -1, 0, cmp.Compare(position, 0)
+	for from := u.offset(s, skip); from >= 0 && from <= len(s); from = at + step {
+		last, overlap := at, 0 < gap && gap < len(sought)
+		switch {
+		case overlap && step > 0 && strings.HasPrefix(s[at+len(sought):], sought[len(sought)-gap:]),
+			overlap && step < 0 && strings.HasSuffix(s[:at], sought[:gap]):
+			at += step * gap
+		case step < 0:
 			at = strings.LastIndex(s[:min(from+len(sought), len(s))], sought)
-			from = at - 1
-		} else if at = strings.Index(s[from:], sought); at >= 0 {
-			at += from
-			from = at + 1
+		default:
+			if at = strings.Index(s[from:], sought); at >= 0 {
+				at += from
+			}
 		}
 		if at < 0 {
 			break
 		}
 		if occurrence--; occurrence == 0 {
 			return okInt(u.count(s[:at]) + 1)
+		}
+		if last >= 0 {
+			gap = step * (at - last)
 		}
 	}
 	return okInt(0)

@@ -109,6 +109,9 @@ func (r *rewriter) copy() { r.write(r.peek(0).Raw) }
 
 func quote(name string) string { return "`" + name + "`" }
 
+// bare reports whether a token is a name without quotes, which is safe to quote.
+func bare(t *token.Token) bool { return t.Kind == token.TokenIdent && t.Raw == t.AsString }
+
 func (r *rewriter) checkStart() {
 	switch word := r.word(0); word {
 	case "INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP", "RENAME", "GRANT", "REVOKE":
@@ -217,8 +220,8 @@ func (r *rewriter) identifier() {
 		r.write("STRUCT<" + quote(Map))
 		r.open = append(r.open, bracket{role: typeList})
 		r.at++
-	case word == "WEEK" && r.top().role == extraction && previous == "(" && next == "(" && r.peek(3).Kind == ")":
-		r.write(quote("WEEK_" + r.peek(2).AsString))
+	case word == "WEEK" && r.top().role == extraction && previous == "(" && next == "(" && bare(r.peek(2)) && r.peek(3).Kind == ")":
+		r.write(quote("WEEK_" + r.peek(2).Raw))
 		r.at += 3
 	case word == "SEQUENCE":
 		r.write(quote(r.peek(0).Raw)) // a keyword to memefish, among arguments
@@ -230,10 +233,9 @@ func (r *rewriter) identifier() {
 // tableName quotes a name that has dashes, unless a part starts with a digit.
 func (r *rewriter) tableName() {
 	first, length := r.peek(0), 0
-	for first.Raw == first.AsString && r.peek(length+1).Kind == "-" {
+	for bare(first) && r.peek(length+1).Kind == "-" {
 		dash, part := r.peek(length+1), r.peek(length+2)
-		unquoted := part.Kind == token.TokenIdent && part.Raw == part.AsString
-		if dash.Pos != r.peek(length).End || part.Pos != dash.End || !unquoted && !token.IsKeyword(part.Raw) {
+		if dash.Pos != r.peek(length).End || part.Pos != dash.End || !bare(part) && !token.IsKeyword(part.Raw) {
 			break
 		}
 		length += 2
