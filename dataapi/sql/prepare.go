@@ -66,20 +66,6 @@ type boundPlan struct {
 	refusal error
 }
 
-// begin takes the snapshot of a request.
-func (s *Service) begin(ctx context.Context, instance string) (caller, error) {
-	if _, err := resource.InstanceName.Parse(instance); err != nil {
-		return caller{}, err
-	}
-	snapshot, err := s.catalog.Snapshot(ctx)
-	return caller{ctx, s.access, snapshot, instance}, err
-}
-
-// names is the catalog as the caller may use it.
-func (c caller) names() *instanceCatalog {
-	return &instanceCatalog{snapshot: c.snapshot, instance: c.instance, caller: &c}
-}
-
 // PrepareQuery implements the RPC.
 func (s *Service) PrepareQuery(ctx context.Context, req *pb.PrepareQueryRequest) (*pb.PrepareQueryResponse, error) {
 	c, err := s.begin(ctx, req.InstanceName)

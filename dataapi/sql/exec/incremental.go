@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tepuidb/tepui/dataapi/sql/plan"
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
@@ -91,12 +92,8 @@ func (inc *Incremental) Finish(partial []byte, emit func(slots []Value) error) e
 		return err
 	}
 	return inc.groups.drain(&inc.after, func() error {
-		for _, call := range inc.groups.Calls {
-			if !inc.after.slots[call.Slot].IsNull() {
-				return inc.after.push()
-			}
-		}
-		if len(inc.groups.Calls) > 0 {
+		hasValue := func(call *plan.AggregateCall) bool { return !inc.after.slots[call.Slot].IsNull() }
+		if calls := inc.groups.Calls; len(calls) > 0 && !slices.ContainsFunc(calls, hasValue) {
 			return nil
 		}
 		return inc.after.push()

@@ -48,7 +48,7 @@ func (p *program) AppendBinary(b []byte) ([]byte, error) {
 }
 
 // decodedPlans holds plans by their recipes.
-var decodedPlans = sync.OnceValue(func() *otter.Cache[string, *Prepared] { return NewPlanCache[*Prepared]() })
+var decodedPlans = sync.OnceValue(NewPlanCache[*Prepared])
 
 // NewPlanCache makes a cache, of bounded size, whose keys hold a query's text.
 func NewPlanCache[V any]() *otter.Cache[string, V] {

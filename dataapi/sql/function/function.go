@@ -67,7 +67,7 @@ type definition struct {
 	impl       Impl
 	specialize func(*Site) Impl
 	accumulate func(*Site) Start
-	window     WindowImpl
+	window     windowImpl
 }
 
 // Has reports whether the function has any of the traits.
@@ -172,7 +172,7 @@ func Resolve(name string, operands []Operand) *Call {
 
 // The most that one call may produce.
 const (
-	// maxPadding bounds REPEAT, LPAD, RPAD and FORMAT's widths, as GoogleSQL does.
+	// maxPadding bounds REPEAT, LPAD and RPAD, as GoogleSQL does.
 	maxPadding = 1 << 20
 	// maxText bounds the other functions that can multiply a string's size.
 	maxText = 32 << 20

@@ -20,8 +20,8 @@ type Partition struct {
 	IgnoreNulls   bool
 }
 
-// WindowImpl prepares to compute a window function for each row, in turn.
-type WindowImpl func(p *Partition) func(row int) (Value, error)
+// windowImpl prepares to compute a window function for each row, in turn.
+type windowImpl func(p *Partition) func(row int) (Value, error)
 
 // Over prepares a window function or an aggregate for a partition. What it
 // holds on to, it adds to *bytes.
@@ -110,7 +110,7 @@ func (w *slider) at(row int) (result Value, err error) {
 }
 
 func addWindows(l library) {
-	add := func(name, signatures string, impl WindowImpl) *definition {
+	add := func(name, signatures string, impl windowImpl) *definition {
 		return l.add(name, signatures, &definition{Class: Window, Traits: TakesNull, window: impl})
 	}
 	each := func(name, signatures string, impl func(p *Partition, row int) (Value, error)) *definition {
@@ -179,7 +179,7 @@ func neighbour(direction int) func(p *Partition, row int) (Value, error) {
 	}
 }
 
-func nthValue(last bool) WindowImpl {
+func nthValue(last bool) windowImpl {
 	return func(p *Partition) func(int) (Value, error) {
 		var eligible []int
 		for row, args := range p.Args {
@@ -204,7 +204,7 @@ func nthValue(last bool) WindowImpl {
 }
 
 // percentile ignores NULLs.
-func percentile(pick func(sorted []Value, p float64) Value) WindowImpl {
+func percentile(pick func(sorted []Value, p float64) Value) windowImpl {
 	return func(p *Partition) func(int) (Value, error) {
 		var sorted []Value
 		for _, args := range p.Args {

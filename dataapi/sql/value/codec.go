@@ -56,9 +56,6 @@ func AppendKey(b []byte, v Value) []byte {
 	return Append(b, v)
 }
 
-// ErrMalformed is the failure of a Reader.
-var ErrMalformed = errors.New("malformed encoding of SQL values")
-
 // Reader decodes what Append wrote. The values borrow the encoded bytes. After
 // a failure it yields NULLs.
 type Reader struct {
@@ -72,10 +69,10 @@ func NewReader(data []byte) *Reader { return &Reader{rest: data} }
 // More reports whether bytes remain.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
-// Err is ErrMalformed if any read has failed.
+// Err is set if any read has failed.
 func (r *Reader) Err() error {
 	if r.failed {
-		return ErrMalformed
+		return errors.New("malformed encoding of SQL values")
 	}
 	return nil
 }

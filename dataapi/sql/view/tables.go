@@ -16,7 +16,7 @@ type fenced struct {
 	fence cell.FamilyID
 }
 
-// write applies all the writes, or fails having applied any of them.
+// write applies all the writes. If it fails, some may have been applied.
 func (t *fenced) write(ctx context.Context, writes []api.RowWrite) error {
 	if len(writes) == 0 {
 		return nil
