@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/server"
 )
 
 const (
@@ -52,6 +53,15 @@ type measured int
 func (m *measured) DecodeWire(data mem.BufferSlice) error {
 	*m += measured(data.Len())
 	return nil
+}
+
+func startNode(t *testing.T, config server.Config) *server.Node {
+	node, err := server.Start(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { node.Close() })
+	return node
 }
 
 type client struct {

@@ -101,12 +101,3 @@ func TestABatchThatWaitsForRoomHoldsNoRowAndKeepsItsOrder(t *testing.T) {
 		}
 	}
 }
-
-func startNode(t *testing.T, config server.Config) *server.Node {
-	node, err := server.Start(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { node.Close() })
-	return node
-}

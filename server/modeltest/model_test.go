@@ -217,8 +217,6 @@ func (m *model) filter(f *pb.RowFilter, key string, cells []modelCell) []modelCe
 			seen[[2]string{c.family, c.qualifier}]++
 			return seen[[2]string{c.family, c.qualifier}] <= op.CellsPerColumnLimitFilter
 		})
-	case *pb.RowFilter_BlockAllFilter:
-		return nil
 	case *pb.RowFilter_StripValueTransformer:
 		for i := range cells {
 			cells[i].value = ""
