@@ -8,13 +8,13 @@ import (
 	"io"
 	"slices"
 
-	"github.com/golang/snappy"
+	"github.com/klauspost/compress/s2"
 )
 
 // Compressor is a Hadoop compression codec, applied to whole blocks.
 type Compressor interface {
 	Compress(block []byte) []byte
-	// Expand fails with ErrTooLarge rather than make more than maxBytes.
+	// Expand fails with errTooLarge rather than make more than maxBytes.
 	Expand(compressed []byte, maxBytes int) ([]byte, error)
 	// MaxRatio bounds how many times larger Expand makes a block.
 	MaxRatio() int64
@@ -26,8 +26,8 @@ var Compressors = map[string]Compressor{
 	"org.apache.hadoop.io.compress.GzipCodec":   gzipCodec{},
 }
 
-// ErrTooLarge reports a block that would expand past its limit.
-var ErrTooLarge = errors.New("the cell block expands past the limit on a request's size")
+// errTooLarge reports a block that would expand past its limit.
+var errTooLarge = errors.New("the cell block expands past the limit on a request's size")
 
 // snappyCodec is Hadoop's framing of raw snappy chunks:
 //
@@ -47,7 +47,7 @@ func (snappyCodec) Compress(block []byte) []byte {
 	out := binary.BigEndian.AppendUint32(nil, uint32(len(block)))
 	var chunk []byte
 	for part := range slices.Chunk(block, snappyChunkBytes) {
-		chunk = snappy.Encode(chunk[:cap(chunk)], part)
+		chunk = s2.EncodeSnappy(chunk[:cap(chunk)], part)
 		out = append(binary.BigEndian.AppendUint32(out, uint32(len(chunk))), chunk...)
 	}
 	return out
@@ -61,7 +61,7 @@ func (snappyCodec) Expand(in []byte, maxBytes int) ([]byte, error) {
 	}
 	out := make([]byte, total)
 	_, err = eachSnappyChunk(in, maxBytes, func(chunk []byte, offset int) error {
-		_, err := snappy.Decode(out[offset:], chunk)
+		_, err := s2.Decode(out[offset:], chunk)
 		return err
 	})
 	return out, err
@@ -75,21 +75,21 @@ func eachSnappyChunk(in []byte, maxBytes int, visit func(chunk []byte, offset in
 		in = in[4:]
 		if promised == int64(total) {
 			if promised += size; promised > int64(maxBytes) {
-				return 0, ErrTooLarge
+				return 0, errTooLarge
 			}
 			continue
 		}
 		if size > int64(len(in)) {
-			return 0, ErrMalformed
+			return 0, errMalformed
 		}
-		n, err := snappy.DecodedLen(in[:size])
+		n, err := s2.DecodedLen(in[:size])
 		if err != nil || int64(n) > min(promised-int64(total), size*maxSnappyRatio) || visit(in[:size], total) != nil {
-			return 0, ErrMalformed
+			return 0, errMalformed
 		}
 		in, total = in[size:], total+n
 	}
 	if len(in) > 0 || promised != int64(total) {
-		return 0, ErrMalformed
+		return 0, errMalformed
 	}
 	return total, nil
 }
@@ -112,18 +112,18 @@ func (gzipCodec) Compress(block []byte) []byte {
 func (c gzipCodec) Expand(in []byte, maxBytes int) ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(in))
 	if err != nil {
-		return nil, ErrMalformed
+		return nil, errMalformed
 	}
 	size := int64(binary.LittleEndian.Uint32(in[len(in)-4:]))
 	if size > int64(maxBytes) {
-		return nil, ErrTooLarge
+		return nil, errTooLarge
 	}
 	out := make([]byte, min(size, int64(len(in))*c.MaxRatio()))
 	if _, err := io.ReadFull(r, out); err != nil {
-		return nil, ErrMalformed
+		return nil, errMalformed
 	}
 	if n, err := r.Read(make([]byte, 1)); n > 0 || !errors.Is(err, io.EOF) {
-		return nil, ErrMalformed
+		return nil, errMalformed
 	}
 	return out, nil
 }

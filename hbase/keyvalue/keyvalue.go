@@ -31,8 +31,8 @@ const (
 	MinCellBytes = sizesBytes + keyFixedBytes
 )
 
-// ErrMalformed reports a cell whose sizes do not add up.
-var ErrMalformed = errors.New("malformed cell block")
+// errMalformed reports a cell whose sizes do not add up.
+var errMalformed = errors.New("malformed cell block")
 
 // Cell is one entry of a block, whose memory it shares.
 type Cell struct {
@@ -59,7 +59,7 @@ func Size(block []byte) int { return 4 + int(binary.BigEndian.Uint32(block)) }
 // Next decodes the first cell of a block into c, and returns the rest.
 func Next(block []byte, c *Cell) (rest []byte, err error) {
 	if len(block) < MinCellBytes {
-		return nil, ErrMalformed
+		return nil, errMalformed
 	}
 	size := 4 + int64(binary.BigEndian.Uint32(block))
 	keyEnd := sizesBytes + int64(binary.BigEndian.Uint32(block[4:]))
@@ -68,11 +68,11 @@ func Next(block []byte, c *Cell) (rest []byte, err error) {
 	qualifierEnd := keyEnd - 8 - 1
 	// Tags may follow the value. Nothing that they can carry is supported.
 	if size > int64(len(block)) || valueEnd > size || rowEnd >= qualifierEnd {
-		return nil, ErrMalformed
+		return nil, errMalformed
 	}
 	familyEnd := rowEnd + 1 + int64(block[rowEnd])
 	if familyEnd > qualifierEnd {
-		return nil, ErrMalformed
+		return nil, errMalformed
 	}
 	*c = Cell{
 		Row: block[sizesBytes+2 : rowEnd], Family: block[rowEnd+1 : familyEnd], Qualifier: block[familyEnd:qualifierEnd],

@@ -46,7 +46,7 @@ func FuzzCompressors(f *testing.F) {
 			if out, err := c.Expand(compressed, len(data)); err != nil || !bytes.Equal(out, data) {
 				t.Errorf("%s gives back %q, %v", class, out, err)
 			}
-			if _, err := c.Expand(compressed, len(data)-1); len(data) > 0 && !errors.Is(err, ErrTooLarge) {
+			if _, err := c.Expand(compressed, len(data)-1); len(data) > 0 && !errors.Is(err, errTooLarge) {
 				t.Errorf("%s passes its limit with %v", class, err)
 			}
 		}
