@@ -21,7 +21,8 @@ const (
 	contendedStallTimeout = 2 * time.Second
 )
 
-// pool is memory that requests take shares of, in turn.
+// pool is memory that requests take shares of, in turn. Unlike a room.Pool it is
+// never overdrawn, and a share can shrink once a compressed request's size is known.
 type pool struct {
 	bytes   int64
 	free    *semaphore.Weighted

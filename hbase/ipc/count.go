@@ -5,14 +5,14 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// MaxFields limits the fields of a request's message, nested ones included. A
+// maxFields limits the fields of a request's message, nested ones included. A
 // field of two bytes can take a hundred times that once it is decoded.
-const MaxFields = 1 << 20
+const maxFields = 1 << 20
 
 // countFields stops at malformed bytes, which decoding will report, and soon
-// after MaxFields. No request's type contains itself, so it never goes deep.
+// after maxFields. No request's type contains itself, so it never goes deep.
 func countFields(encoded []byte, message protoreflect.MessageDescriptor) (count int) {
-	for len(encoded) > 0 && count <= MaxFields {
+	for len(encoded) > 0 && count <= maxFields {
 		number, kind, n := protowire.ConsumeField(encoded)
 		if n < 0 {
 			break

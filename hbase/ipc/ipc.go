@@ -71,8 +71,8 @@ var decoding = proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}
 
 // Decode merges a call's parameter into request.
 func Decode(parameter []byte, request proto.Message) error {
-	if len(parameter) > 2*MaxFields && countFields(parameter, request.ProtoReflect().Descriptor()) > MaxFields {
-		return exception.RequestTooBig.New("the request has more than %d fields; send smaller batches", MaxFields)
+	if len(parameter) > 2*maxFields && countFields(parameter, request.ProtoReflect().Descriptor()) > maxFields {
+		return exception.RequestTooBig.New("the request has more than %d fields; send smaller batches", maxFields)
 	}
 	if err := decoding.Unmarshal(parameter, request); err != nil {
 		return exception.DoNotRetry.New("malformed %s: %v", request.ProtoReflect().Descriptor().Name(), err)

@@ -130,7 +130,7 @@ func TestACallEndsWithItsTimeoutOrItsConnection(t *testing.T) {
 }
 
 func TestTooManyFieldsAreRefusedUndecoded(t *testing.T) {
-	actions := bytes.Repeat([]byte{3<<3 | 2, 0}, MaxFields)
+	actions := bytes.Repeat([]byte{3<<3 | 2, 0}, maxFields)
 	_, err := echo(new(Call), append(binary.AppendUvarint([]byte{1<<3 | 2}, uint64(len(actions))), actions...))
 	if err == nil || exception.Of(err).Class != exception.RequestTooBig {
 		t.Errorf("got %v", err)

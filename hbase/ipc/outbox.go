@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"net"
 	"runtime"
-	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -28,8 +27,10 @@ type outbox struct {
 	// fail ends a connection that cannot be written to.
 	fail    func()
 	writing step
-	// spare belongs to whoever is writing.
-	spare []byte
+	// spare, pair and unsent belong to whoever is writing.
+	spare  []byte
+	pair   [2][]byte
+	unsent net.Buffers
 
 	mu      sync.Mutex
 	written sync.Cond
@@ -63,7 +64,7 @@ func (o *outbox) send(r response, more bool) {
 		frames := o.queued
 		o.queued, o.spare = o.spare[:0], nil
 		o.mu.Unlock()
-		if o.write(frames) != nil || o.write(cells) != nil {
+		if o.write(frames, cells) != nil {
 			o.fail()
 		}
 		o.mu.Lock()
@@ -75,15 +76,22 @@ func (o *outbox) send(r response, more bool) {
 	o.written.Broadcast()
 }
 
-func (o *outbox) write(b []byte) error {
+// write sends the end of frames and the start of cells in one system call, so that
+// the client is not woken for a header alone.
+func (o *outbox) write(frames, cells []byte) (err error) {
 	defer o.writing.end()
-	for part := range slices.Chunk(b, stepBytes) {
-		o.writing.begin()
-		if _, err := o.conn.Write(part); err != nil {
-			return err
+	for len(frames)+len(cells) > 0 && err == nil {
+		head := min(len(frames), stepBytes)
+		tail := min(len(cells), stepBytes-head)
+		if o.writing.begin(); tail == 0 {
+			_, err = o.conn.Write(frames[:head])
+		} else {
+			o.unsent = append(o.pair[:0], frames[:head], cells[:tail])
+			_, err = o.unsent.WriteTo(o.conn)
 		}
+		frames, cells = frames[head:], cells[tail:]
 	}
-	return nil
+	return err
 }
 
 // response has a failure, or else a result and perhaps cells.

@@ -23,8 +23,8 @@ import (
 	"time"
 )
 
-// MaxPacketBytes limits a packet from a client.
-const MaxPacketBytes = 64 << 10
+// maxPacketBytes limits a packet from a client.
+const maxPacketBytes = 64 << 10
 
 const (
 	minSessionTimeout = 4 * time.Second
@@ -86,8 +86,8 @@ func readPacket(in io.Reader) ([]byte, error) {
 	if err := binary.Read(in, binary.BigEndian, &size); err != nil {
 		return nil, err
 	}
-	if size > MaxPacketBytes {
-		return nil, fmt.Errorf("a ZooKeeper packet of %d bytes is over the limit of %d", size, MaxPacketBytes)
+	if size > maxPacketBytes {
+		return nil, fmt.Errorf("a ZooKeeper packet of %d bytes is over the limit of %d", size, maxPacketBytes)
 	}
 	packet := make([]byte, size)
 	_, err := io.ReadFull(in, packet)

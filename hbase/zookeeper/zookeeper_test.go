@@ -35,7 +35,7 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestAnOversizedPacketIsRefusedUnread(t *testing.T) {
-	if _, err := readPacket(bytes.NewReader(appendInt(nil, MaxPacketBytes+1))); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, err := readPacket(bytes.NewReader(appendInt(nil, maxPacketBytes+1))); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("got %v", err)
 	}
 }
