@@ -24,24 +24,14 @@ type Families []Family
 
 // Named finds a family, or returns nil.
 func (fs Families) Named(name []byte) *Family {
-	if i := fs.index(name); i >= 0 {
+	if i, found := fs.index(name); found {
 		return &fs[i]
 	}
 	return nil
 }
 
-func (fs Families) index(name []byte) int {
-	for low, high := 0, len(fs); low < high; {
-		switch i := (low + high) / 2; {
-		case fs[i].Name == string(name):
-			return i
-		case fs[i].Name < string(name):
-			low = i + 1
-		default:
-			high = i
-		}
-	}
-	return -1
+func (fs Families) index(name []byte) (int, bool) {
+	return slices.BinarySearchFunc(fs, name, func(f Family, name []byte) int { return bytes.Compare([]byte(f.Name), name) })
 }
 
 // Sort puts the families in order.
@@ -141,14 +131,14 @@ func (q *Query) selectColumns(scan *pb.Scan) error {
 		}
 	}
 	for _, column := range scan.Column {
-		i := q.families.index(column.Family)
-		if i < 0 {
+		i, found := q.families.index(column.Family)
+		if !found {
 			return NoFamily(column.Family)
 		}
 		all[i].Family, all[i].qualifiers = &q.families[i], append(all[i].qualifiers, column.Qualifier...)
 	}
 	for _, r := range scan.CfTimeRange {
-		if i := q.families.index(r.ColumnFamily); i >= 0 {
+		if i, found := q.families.index(r.ColumnFamily); found {
 			if all[i].span, err = Span(r.TimeRange); err != nil {
 				return err
 			}

@@ -91,10 +91,8 @@ func translateEscape(escape string, inClass bool) string {
 	return "[" + class + "]"
 }
 
-// JavaPattern compiles a pattern of java.util.regex, with its flags.
-func JavaPattern(pattern string, flags int32) (*regexp.Regexp, error) {
-	return new(compiler).pattern(pattern, flags)
-}
+// JavaPattern compiles a pattern of java.util.regex.
+func JavaPattern(pattern string) (*regexp.Regexp, error) { return new(compiler).pattern(pattern, 0) }
 
 // steps is about the size of a pattern's program. The parser bounds its depth and size.
 func steps(re *syntax.Regexp) int {

@@ -2,13 +2,12 @@ package master
 
 import (
 	"math/rand/v2"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/tepuidb/tepui/hbase/exception"
 	"github.com/tepuidb/tepui/hbase/ipc"
 	"github.com/tepuidb/tepui/hbase/pb"
+	"github.com/tepuidb/tepui/hbase/region"
 	"github.com/tepuidb/tepui/tablet/fleet"
 )
 
@@ -31,8 +30,8 @@ func (m *Master) moveRegion(call *ipc.Call, req *pb.MoveRegionRequest) (*pb.Empt
 	}
 	nodes := slices.DeleteFunc(fleet.Members(cluster), func(n fleet.Member) bool { return n.Draining })
 	if req.DestServerName != nil {
-		address := addressOf(req.DestServerName)
-		if address == addressOf(call.Server) {
+		address := region.Address(req.DestServerName)
+		if address == region.Address(call.Server) {
 			return &pb.EmptyMsg{}, nil
 		}
 		if nodes = slices.DeleteFunc(nodes, func(n fleet.Member) bool { return n.Address != address }); len(nodes) == 0 {
@@ -49,21 +48,13 @@ func (m *Master) moveRegion(call *ipc.Call, req *pb.MoveRegionRequest) (*pb.Empt
 	return &pb.EmptyMsg{}, err
 }
 
-func addressOf(server *pb.ServerName) string {
-	return net.JoinHostPort(server.GetHostName(), strconv.Itoa(int(server.GetPort())))
-}
-
 // assignRegion returns once the table's tablets are served.
-func (m *Master) assignRegion(call *ipc.Call, req *pb.AssignRegionRequest) (*pb.EmptyMsg, error) {
-	view, err := m.catalog.View(call.Context)
+func (m *Master) assignRegion(c caller, req *pb.AssignRegionRequest) (*pb.EmptyMsg, error) {
+	table, _, err := findReshapable(c.View, req.Region)
 	if err != nil {
 		return nil, err
 	}
-	table, _, err := findReshapable(view, req.Region)
-	if err != nil {
-		return nil, err
-	}
-	return &pb.EmptyMsg{}, m.tables.Client.Command(call.Context, fleet.Command{Verb: fleet.Assign, Table: table.Stored.ID})
+	return &pb.EmptyMsg{}, m.tables.Client.Command(c.ctx, fleet.Command{Verb: fleet.Assign, Table: table.Stored.ID})
 }
 
 func (m *Master) balancing(call *ipc.Call) (*bool, error) {

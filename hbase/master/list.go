@@ -20,7 +20,7 @@ func tablesWhere(c caller, keep func(*schema.Table) bool) []*schema.Table {
 func list(c caller, req *pb.GetTableNamesRequest) (_ []*schema.Table, err error) {
 	var pattern *regexp.Regexp
 	if req.Regex != nil {
-		if pattern, err = filter.JavaPattern("^(?:"+req.GetRegex()+")$", 0); err != nil {
+		if pattern, err = filter.JavaPattern("^(?:" + req.GetRegex() + ")$"); err != nil {
 			return nil, exception.DoNotRetry.New("cannot list the tables that match %.200q: %s", req.GetRegex(), exception.Of(err).Message)
 		}
 	}

@@ -164,7 +164,11 @@ func (m *Master) compactRegion(call *ipc.Call, req *pb.CompactRegionRequest) (*p
 }
 
 func (m *Master) flushTable(call *ipc.Call, req *pb.FlushTableRequest) (*pb.FlushTableResponse, error) {
-	table, err := m.find(call, req.TableName)
+	view, err := m.catalog.View(call.Context)
+	if err != nil {
+		return nil, err
+	}
+	table, err := view.Find(schema.NameOf(req.TableName))
 	if err == nil {
 		err = m.control(call, table, api.Flush, cell.Range{})
 	}
@@ -180,24 +184,20 @@ func (m *Master) execProcedure(call *ipc.Call, req *pb.ExecProcedureRequest) (*p
 	return &pb.ExecProcedureResponse{ExpectedTimeout: new(procedureTimeout.Milliseconds())}, err
 }
 
-func (m *Master) tableCompactedAt(call *ipc.Call, req *pb.MajorCompactionTimestampRequest) (*pb.MajorCompactionTimestampResponse, error) {
-	table, err := m.find(call, req.TableName)
+func (m *Master) tableCompactedAt(c caller, req *pb.MajorCompactionTimestampRequest) (*pb.MajorCompactionTimestampResponse, error) {
+	table, err := c.Find(schema.NameOf(req.TableName))
 	if err != nil {
 		return nil, err
 	}
-	return m.compactedAt(call.Context, table, cell.Range{})
+	return m.compactedAt(c.ctx, table, cell.Range{})
 }
 
-func (m *Master) regionCompactedAt(call *ipc.Call, req *pb.MajorCompactionTimestampForRegionRequest) (*pb.MajorCompactionTimestampResponse, error) {
-	view, err := m.catalog.View(call.Context)
+func (m *Master) regionCompactedAt(c caller, req *pb.MajorCompactionTimestampForRegionRequest) (*pb.MajorCompactionTimestampResponse, error) {
+	table, r, err := findRegion(c.View, req.Region)
 	if err != nil {
 		return nil, err
 	}
-	table, r, err := findRegion(view, req.Region)
-	if err != nil {
-		return nil, err
-	}
-	return m.compactedAt(call.Context, table, r.Rows)
+	return m.compactedAt(c.ctx, table, r.Rows)
 }
 
 // compactedAt is the earliest of the tablets' last major compactions.

@@ -40,22 +40,20 @@ func (m *Master) clusterStatus(call *ipc.Call, req *pb.GetClusterStatusRequest) 
 		}
 	}
 	if wants(pb.Option_LIVE_SERVERS) {
-		loads, err := m.loads(call.Context, sampled(call, view))
+		loads, err := m.loads(call.Context, sampled(caller{view, call.Context}))
 		if err != nil {
 			return nil, err
 		}
 		status.LiveServers = []*pb.LiveServerInfo{{Server: call.Server, ServerLoad: &pb.ServerLoad{RegionLoads: loads}}}
 	}
 	if wants(pb.Option_TABLE_TO_REGIONS_COUNT) {
-		status.TableRegionStatesCount, err = m.regionCounts(call.Context, sampled(call, view))
+		status.TableRegionStatesCount, err = m.regionCounts(call.Context, sampled(caller{view, call.Context}))
 	}
 	return &pb.GetClusterStatusResponse{ClusterStatus: status}, err
 }
 
 // sampled lists the tables whose regions the caller may see.
-func sampled(call *ipc.Call, view *schema.View) []*schema.Table {
-	return view.Permitted(call.Context, access.SampleRowKeys, view.All())
-}
+func sampled(c caller) []*schema.Table { return c.Permitted(c.ctx, access.SampleRowKeys, c.All()) }
 
 func (m *Master) regionCounts(ctx context.Context, tables []*schema.Table) (counts []*pb.TableRegionStatesCount, err error) {
 	regions, err := m.regions.Regions(ctx, 0, tables...)
@@ -104,22 +102,14 @@ func (m *Master) loads(ctx context.Context, tables []*schema.Table) (loads []*pb
 	return loads, nil
 }
 
-func (m *Master) regionLoad(call *ipc.Call, req *pb.GetRegionLoadRequest) (*pb.GetRegionLoadResponse, error) {
-	view, err := m.catalog.View(call.Context)
-	if err != nil {
-		return nil, err
-	}
+func (m *Master) regionLoad(c caller, req *pb.GetRegionLoadRequest) (*pb.GetRegionLoadResponse, error) {
 	name := schema.NameOf(req.TableName)
-	loads, err := m.loads(call.Context, slices.DeleteFunc(sampled(call, view), func(t *schema.Table) bool { return req.TableName != nil && t.Name != name }))
+	loads, err := m.loads(c.ctx, slices.DeleteFunc(sampled(c), func(t *schema.Table) bool { return req.TableName != nil && t.Name != name }))
 	return &pb.GetRegionLoadResponse{RegionLoads: loads}, err
 }
 
-func (m *Master) onlineRegions(call *ipc.Call, _ *pb.EmptyMsg) (*pb.GetOnlineRegionResponse, error) {
-	view, err := m.catalog.View(call.Context)
-	if err != nil {
-		return nil, err
-	}
-	_, regions, err := m.online(call.Context, sampled(call, view))
+func (m *Master) onlineRegions(c caller, _ *pb.EmptyMsg) (*pb.GetOnlineRegionResponse, error) {
+	_, regions, err := m.online(c.ctx, sampled(c))
 	response := new(pb.GetOnlineRegionResponse)
 	for _, r := range slices.Concat(regions...) {
 		response.RegionInfo = append(response.RegionInfo, r.Info())

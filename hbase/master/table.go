@@ -220,22 +220,14 @@ func (m *Master) deleteColumn(call *ipc.Call, req *pb.DeleteColumnRequest) (*pb.
 	return &pb.DeleteColumnResponse{ProcId: id}, err
 }
 
-func (m *Master) alterStatus(call *ipc.Call, req *pb.GetSchemaAlterStatusRequest) (*pb.GetSchemaAlterStatusResponse, error) {
-	table, err := m.find(call, req.TableName)
+func (m *Master) alterStatus(c caller, req *pb.GetSchemaAlterStatusRequest) (*pb.GetSchemaAlterStatusResponse, error) {
+	table, err := c.Find(schema.NameOf(req.TableName))
 	if err != nil {
 		return nil, err
 	}
-	regions, err := m.regions.Regions(call.Context, 0, table)
+	regions, err := m.regions.Regions(c.ctx, 0, table)
 	if err != nil {
 		return nil, err
 	}
 	return &pb.GetSchemaAlterStatusResponse{YetToUpdateRegions: new(uint32(0)), TotalRegions: new(uint32(len(regions[0])))}, nil
-}
-
-func (m *Master) find(call *ipc.Call, name *pb.TableName) (*schema.Table, error) {
-	view, err := m.catalog.View(call.Context)
-	if err != nil {
-		return nil, err
-	}
-	return view.Find(schema.NameOf(name))
 }

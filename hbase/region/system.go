@@ -134,10 +134,15 @@ func (r *Region) metaCells(disabled bool, self *pb.ServerName) []cell.Cell {
 	return []cell.Cell{
 		info("regioninfo", Marshal(Magic, r.Info())),
 		info("seqnumDuringOpen", binary.BigEndian.AppendUint64(nil, r.ID)),
-		info("server", []byte(net.JoinHostPort(self.GetHostName(), strconv.Itoa(int(self.GetPort()))))),
+		info("server", []byte(Address(self))),
 		info("serverstartcode", binary.BigEndian.AppendUint64(nil, self.GetStartCode())),
 		info("state", []byte(state)),
 	}
+}
+
+// Address is a server's host:port.
+func Address(server *pb.ServerName) string {
+	return net.JoinHostPort(server.GetHostName(), strconv.Itoa(int(server.GetPort())))
 }
 
 func systemCell(table *schema.Table, family, qualifier string, timestamp int64, value []byte) cell.Cell {
