@@ -137,6 +137,34 @@ func TestFilters(t *testing.T) {
 	}
 }
 
+func TestSelectionWithinOneFamily(t *testing.T) {
+	two, f := new(uint32(2)), []*pb.Column{{Family: []byte("f")}}
+	for want, scan := range map[string]*pb.Scan{
+		"ACD":  {Column: f},
+		"ABCD": {Column: f, MaxVersions: two},
+		"ABC":  {Column: f, MaxVersions: two, StoreLimit: new(uint32(3))},
+		"BCD":  {Column: f, MaxVersions: two, StoreOffset: new(uint32(1))},
+		"AD":   {Column: f, MaxVersions: two, TimeRange: &pb.TimeRange{From: new(uint64(2))}},
+		"AB":   {Column: []*pb.Column{{Family: []byte("f"), Qualifier: [][]byte{[]byte("a")}}}, MaxVersions: two},
+	} {
+		q, err := Compile(scan, families)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// With the other family's cell, and without.
+		for from := range 2 {
+			row, got := cell.Row{Cells: sampleRows()[0].Cells[from:]}, ""
+			err := q.Start(nil).Run(&row)
+			for _, c := range row.Cells {
+				got += string(c.Value)
+			}
+			if got != want || err != nil {
+				t.Errorf("%v passes %q, %v; want %q", scan, got, err, want)
+			}
+		}
+	}
+}
+
 func TestComparators(t *testing.T) {
 	pattern := func(text string, flags int32) proto.Message {
 		return &pb.RegexStringComparator{Pattern: &text, PatternFlags: &flags, Charset: new("UTF-8")}

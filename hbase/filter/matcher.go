@@ -68,6 +68,9 @@ func (m *Matcher) Run(row *cell.Row) error {
 			m.root.reset()
 		}
 	case len(m.query.selected) == 1:
+		if m.query.takesAll(row.Cells) {
+			return nil
+		}
 		// One family keeps its order, so its cells can move up in place.
 		m.kept = row.Cells[:0]
 		m.walk(row, 0)
@@ -77,6 +80,20 @@ func (m *Matcher) Run(row *cell.Row) error {
 	}
 	row.Cells = m.kept
 	return m.err
+}
+
+// takesAll reports whether a query of one family, with no filter, passes every cell.
+func (q *Query) takesAll(cells []cell.Cell) bool {
+	s := &q.selected[0]
+	if s.qualifiers != nil || s.span != cell.AllTime || q.offset > 0 || len(cells) > q.limit || len(familyCells(cells, s.ID)) < len(cells) {
+		return false
+	}
+	for i := q.versions; i < len(cells); i++ {
+		if bytes.Equal(cells[i].Qualifier, cells[i-q.versions].Qualifier) {
+			return false
+		}
+	}
+	return true
 }
 
 // visible reports whether HBase would stop at the row at all.

@@ -3,13 +3,11 @@ package regionserver
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tepuidb/tepui/coord/access"
 	"github.com/tepuidb/tepui/hbase/exception"
-	"github.com/tepuidb/tepui/hbase/filter"
 	"github.com/tepuidb/tepui/hbase/ipc"
 	"github.com/tepuidb/tepui/hbase/pb"
 	"github.com/tepuidb/tepui/hbase/program"
@@ -49,6 +47,7 @@ func (s *Server) get(call *ipc.Call, parameter []byte) (proto.Message, error) {
 // oneRow is the read of a Get, and its sink.
 type oneRow struct {
 	api.ReadRequest
+	scan  pb.Scan
 	keys  [1]cell.Range
 	call  *ipc.Call
 	table *schema.Table
@@ -70,11 +69,15 @@ func (s *Server) getRow(call *ipc.Call, table target, get *pb.Get) (*pb.Result, 
 	if get.GetClosestRowBefore() {
 		return nil, exception.UnknownProtocol.New("closest_row_before is gone from HBase 2; use a reversed scan")
 	}
-	read, err := readOf(table.Table, get)
+	sink := &oneRow{call: call, table: table.Table, silent: get.GetExistenceOnly(), scan: pb.Scan{
+		Column: get.Column, Filter: get.Filter, TimeRange: get.TimeRange, CfTimeRange: get.CfTimeRange, MaxVersions: get.MaxVersions,
+		StoreLimit: get.StoreLimit, StoreOffset: get.StoreOffset, LoadColumnFamiliesOnDemand: get.LoadColumnFamiliesOnDemand,
+	}}
+	read, err := table.Read(&sink.scan)
 	if err := cmp.Or(err, refuseAttributes(get.Attribute)); err != nil {
 		return nil, err
 	}
-	start, sink := len(call.ReplyCells), &oneRow{call: call, table: table.Table, silent: get.GetExistenceOnly()}
+	start := len(call.ReplyCells)
 	sink.keys[0], sink.ReadRequest = cell.Only(get.Row), api.ReadRequest{Table: table.Ref(), Ranges: sink.keys[:], Program: read}
 	switch {
 	case len(get.Row) == 0:
@@ -91,21 +94,6 @@ func (s *Server) getRow(call *ipc.Call, table target, get *pb.Get) (*pb.Result, 
 		return &pb.Result{Exists: new(sink.cells > 0)}, nil
 	}
 	return resultOf(call, start, sink.cells), nil
-}
-
-// readOf spares the commonest Get, that of a whole row, from being compiled.
-func readOf(table *schema.Table, get *pb.Get) (*program.Read, error) {
-	everyColumn := len(get.Column) == 0 || slices.EqualFunc(get.Column, table.Families, func(c *pb.Column, f filter.Family) bool {
-		return len(c.Qualifier) == 0 && string(c.Family) == f.Name
-	})
-	if span, _ := filter.Span(get.TimeRange); everyColumn && span == cell.AllTime && len(get.CfTimeRange) == 0 && get.Filter == nil &&
-		get.GetMaxVersions() == 1 && get.StoreLimit == nil && get.GetStoreOffset() == 0 {
-		return table.Newest, nil
-	}
-	return program.NewRead(&pb.Scan{
-		Column: get.Column, Filter: get.Filter, TimeRange: get.TimeRange, CfTimeRange: get.CfTimeRange, MaxVersions: get.MaxVersions,
-		StoreLimit: get.StoreLimit, StoreOffset: get.StoreOffset, LoadColumnFamiliesOnDemand: get.LoadColumnFamiliesOnDemand,
-	}, table.Families)
 }
 
 func (s *Server) getSystemRow(call *ipc.Call, table target, key []byte, read *program.Read, sink api.RowSink) error {

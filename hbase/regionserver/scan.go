@@ -17,7 +17,6 @@ import (
 	"github.com/tepuidb/tepui/hbase/ipc"
 	"github.com/tepuidb/tepui/hbase/keyvalue"
 	"github.com/tepuidb/tepui/hbase/pb"
-	"github.com/tepuidb/tepui/hbase/program"
 	"github.com/tepuidb/tepui/hbase/region"
 	"github.com/tepuidb/tepui/hbase/schema"
 )
@@ -25,6 +24,8 @@ import (
 const (
 	defaultReplyBytes = 2 << 20
 	maxReplyBytes     = 16 << 20
+	// usualRows is how many rows a reply has room for before its list must grow.
+	usualRows = 128
 )
 
 // scanner reads one region, over several calls.
@@ -132,7 +133,7 @@ func (s *Server) open(call *ipc.Call, req *pb.ScanRequest) (*scanner, error) {
 	if _, sc.region, err = region.Find(table.view, req.Region); err != nil {
 		return nil, err
 	}
-	read, err := program.NewRead(scan, table.Families)
+	read, err := table.Read(scan)
 	if err := cmp.Or(err, refuseAttributes(scan.Attribute)); err != nil {
 		return nil, err
 	}
@@ -194,7 +195,7 @@ func (sc *scanner) next(call *ipc.Call, req *pb.ScanRequest) (*pb.ScanResponse, 
 		if takesHeartbeats(req) {
 			f.deadline = time.Now().Add(min(cmp.Or(call.Timeout, leasePeriod), leasePeriod) / 2)
 		}
-		f.block = call.ReplyCells
+		f.block, f.rows = call.ReplyCells, make([]extent, 0, min(f.maxRows, usualRows))
 		if err := sc.source.fill(call.Context, f); err != nil {
 			return nil, err
 		}
@@ -240,6 +241,8 @@ func (sc *scanner) next(call *ipc.Call, req *pb.ScanRequest) (*pb.ScanResponse, 
 // cut takes results off the front of pending, and counts the rows that it finishes.
 func (sc *scanner) cut(response *pb.ScanResponse, maxResults, maxRows int, cutBySize bool) (rows int) {
 	p, room := &sc.pending, sc.replyBytes
+	results := min(len(p.rows), maxResults)
+	response.CellsPerResult, response.PartialFlagPerResult = make([]uint32, 0, results), make([]bool, 0, results)
 	for len(p.rows) > 0 && len(response.CellsPerResult) < maxResults && rows < maxRows && room > 0 {
 		row := &p.rows[0]
 		taken := *row

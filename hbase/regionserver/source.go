@@ -3,6 +3,7 @@ package regionserver
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tepuidb/tepui/hbase/filter"
@@ -136,7 +137,7 @@ func (s *storedRows) close(ctx context.Context) {
 
 // narrow drops the keys that the scan reaches before key.
 func (s *storedRows) narrow(key []byte, inclusive bool) {
-	key = append([]byte(nil), key...)
+	key = slices.Clone(key)
 	if s.reversed {
 		s.rest = s.rest.Intersect(filter.Between(nil, true, key, inclusive))
 	} else {

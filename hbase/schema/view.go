@@ -24,8 +24,8 @@ type Table struct {
 	Stored   *catalog.Table
 	Families filter.Families
 	ReadOnly bool
-	// Newest reads the newest cell of every column.
-	Newest *program.Read
+	// newest reads the newest cell of every column.
+	newest *program.Read
 }
 
 // The system tables, whose rows are computed and never stored.
@@ -48,8 +48,21 @@ func newTable(name Name, stored *catalog.Table, readOnly bool) *Table {
 		t.Families = append(t.Families, filter.Family{Name: f.Name, ID: f.ID})
 	}
 	t.Families.Sort()
-	t.Newest, _ = program.NewRead(new(pb.Scan), t.Families) // an empty scan has nothing to refuse
+	t.newest, _ = program.NewRead(new(pb.Scan), t.Families) // an empty scan has nothing to refuse
 	return t
+}
+
+// Read compiles all of a scan but its rows. The commonest, which wants the newest cell
+// of every column, is compiled already.
+func (t *Table) Read(scan *pb.Scan) (*program.Read, error) {
+	everyColumn := len(scan.Column) == 0 || slices.EqualFunc(scan.Column, t.Families, func(c *pb.Column, f filter.Family) bool {
+		return len(c.Qualifier) == 0 && string(c.Family) == f.Name
+	})
+	if span, _ := filter.Span(scan.TimeRange); everyColumn && span == cell.AllTime && len(scan.CfTimeRange) == 0 && scan.Filter == nil &&
+		scan.GetMaxVersions() == 1 && scan.StoreLimit == nil && scan.GetStoreOffset() == 0 {
+		return t.newest, nil
+	}
+	return program.NewRead(scan, t.Families)
 }
 
 // System reports whether the table is one of the system's.
