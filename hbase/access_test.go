@@ -73,22 +73,6 @@ func denied(err error) bool {
 	return err != nil && strings.HasPrefix(err.Error(), "org.apache.hadoop.hbase.security.AccessDeniedException")
 }
 
-// attempt is try that also reports the first failure within a batch.
-func (c *conn) attempt(method string, request proto.Message) error {
-	if method != "Multi" {
-		return c.try(method, request)
-	}
-	var response pb.MultiResponse
-	must(c.call(method, request, &response))
-	result := response.RegionActionResult[0]
-	for _, entry := range append(result.ResultOrException, &pb.ResultOrException{Exception: result.Exception}) {
-		if entry.Exception != nil {
-			return thrown{entry.Exception.GetName(), string(entry.Exception.Value)}
-		}
-	}
-	return nil
-}
-
 // need is a request, and the least role on its namespace that may make it. An empty
 // role is none.
 type need struct {

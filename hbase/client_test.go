@@ -125,6 +125,22 @@ func (c *conn) try(method string, request proto.Message) error {
 	return err
 }
 
+// attempt is try that also reports the first failure within a batch.
+func (c *conn) attempt(method string, request proto.Message) error {
+	if method != "Multi" {
+		return c.try(method, request)
+	}
+	var response pb.MultiResponse
+	must(c.call(method, request, &response))
+	result := response.RegionActionResult[0]
+	for _, entry := range append(result.ResultOrException, &pb.ResultOrException{Exception: result.Exception}) {
+		if entry.Exception != nil {
+			return thrown{entry.Exception.GetName(), string(entry.Exception.Value)}
+		}
+	}
+	return nil
+}
+
 func (c *conn) do(method string, request proto.Message) {
 	c.t.Helper()
 	if err := c.try(method, request); err != nil {

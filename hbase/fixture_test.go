@@ -93,13 +93,8 @@ func (f *fixture) write(region *pb.RegionSpecifier, mutations ...*pb.MutationPro
 	for _, m := range mutations {
 		action.Action = append(action.Action, &pb.Action{Mutation: m})
 	}
-	var response pb.MultiResponse
-	must(f.data.call("Multi", &pb.MultiRequest{RegionAction: []*pb.RegionAction{action}}, &response))
-	result := response.RegionActionResult[0]
-	for _, entry := range append(result.ResultOrException, &pb.ResultOrException{Exception: result.Exception}) {
-		if entry.Exception != nil {
-			f.t.Fatalf("%s", entry.Exception.Value)
-		}
+	if err := f.data.attempt("Multi", &pb.MultiRequest{RegionAction: []*pb.RegionAction{action}}); err != nil {
+		f.t.Fatal(err)
 	}
 }
 

@@ -105,7 +105,7 @@ public final class Differential {
     // The shortest requests are the nearest thing to minimal cases.
     System.out.print(differences.stream()
         .sorted(Comparator.comparingInt(difference -> difference.request.length()))
-        .limit(Integer.getInteger("shown", DIFFERENCES_SHOWN))
+        .limit(DIFFERENCES_SHOWN)
         .map(d -> "seed %d: %s\n  HBase:  %s\n  Tepui:  %s\n  stored: %s\n".formatted(d.seed, d.request, d.want, d.got, d.stored))
         .collect(Collectors.joining()));
     System.out.printf("%d operations, %d answers with cells, %d that HBase crashed on, %d differences%n",
