@@ -55,10 +55,10 @@ func (s *Service) ExecuteQuery(req *pb.ExecuteQueryRequest, stream pb.Bigtable_E
 		return err
 	}
 	results := newResults(stream, p.Outputs, token)
-	defer results.release()
 	if err := x.Run(ctx, exec.Source{Data: s.data, Table: p.table, Budget: &s.budget}, token.position, results); err != nil {
-		return err
+		return err // which may be a panic's, so results does not go back to its pool
 	}
+	defer results.release()
 	return results.end()
 }
 

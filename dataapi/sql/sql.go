@@ -100,7 +100,9 @@ func (s *Service) CreateMaterializedView(ctx context.Context, name string, v *ad
 		return err
 	}
 	// A constant that fails would otherwise stop the fill for good.
-	if _, err := exec.Prepare(q).Bind(ctx, exec.Arguments{}); err != nil {
+	if _, err := exec.Prepare(q).Bind(ctx, exec.Arguments{}); status.Code(err) == codes.Internal {
+		return err
+	} else if err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	return s.views.Create(ctx, v, q, guard)

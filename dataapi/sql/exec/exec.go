@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"sync"
 
+	"github.com/tepuidb/tepui/dataapi/sql/function"
 	"github.com/tepuidb/tepui/dataapi/sql/plan"
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 	"github.com/tepuidb/tepui/tablet/api"
@@ -49,7 +50,8 @@ type Execution struct {
 }
 
 // Bind compiles the plan for one set of arguments.
-func (p *Prepared) Bind(ctx context.Context, args Arguments) (*Execution, error) {
+func (p *Prepared) Bind(ctx context.Context, args Arguments) (_ *Execution, err error) {
+	defer function.Contain(&err)
 	x := &Execution{Prepared: p, args: args, slots: p.Slots, steps: make([]compiledStep, len(p.Steps))}
 	c := &compiler{Execution: x, folder: frame{ctx: ctx}}
 	c.folder.startRow(0)

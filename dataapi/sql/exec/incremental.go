@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tepuidb/tepui/dataapi/sql/function"
 	"github.com/tepuidb/tepui/dataapi/sql/plan"
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 	"github.com/tepuidb/tepui/storage/cell"
@@ -52,13 +53,14 @@ func (inc *Incremental) Request(table api.Table, ranges []cell.Range) *api.ReadR
 
 // Map evaluates one source row. For an index it emits each result. For an
 // aggregation it emits a partial for each group, with the keys in their slots.
-func (inc *Incremental) Map(row *cell.Row, emit func(slots []Value, partial []byte) error) error {
+func (inc *Incremental) Map(row *cell.Row, emit func(slots []Value, partial []byte) error) (err error) {
+	defer function.Contain(&err)
 	inc.emit = emit
 	f, g := inc.before.frame, inc.groups
 	if g != nil {
 		g.reset()
 	}
-	err := inc.scan.load(f, row)
+	err = inc.scan.load(f, row)
 	if err == nil {
 		err = inc.before.push()
 	}
@@ -70,7 +72,8 @@ func (inc *Incremental) Map(row *cell.Row, emit func(slots []Value, partial []by
 }
 
 // Combine merges partials of one group, in order.
-func (inc *Incremental) Combine(partials [][]byte) ([]byte, error) {
+func (inc *Incremental) Combine(partials [][]byte) (_ []byte, err error) {
+	defer function.Contain(&err)
 	if len(partials) == 1 {
 		return partials[0], nil
 	}
@@ -85,7 +88,8 @@ func (inc *Incremental) Combine(partials [][]byte) ([]byte, error) {
 
 // Finish emits a group's result, unless HAVING drops the group or its
 // aggregates are all NULL.
-func (inc *Incremental) Finish(partial []byte, emit func(slots []Value) error) error {
+func (inc *Incremental) Finish(partial []byte, emit func(slots []Value) error) (err error) {
+	defer function.Contain(&err)
 	inc.emit = func(slots []Value, _ []byte) error { return emit(slots) }
 	inc.groups.reset()
 	if err := inc.groups.merge(partial); err != nil {

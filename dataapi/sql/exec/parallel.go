@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tepuidb/tepui/dataapi/sql/function"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 )
@@ -22,7 +23,10 @@ type share struct {
 }
 
 // Row implements api.RowSink.
-func (s *share) Row(row *cell.Row) error { return s.groups.merge(row.Cells[0].Value) }
+func (s *share) Row(row *cell.Row) (err error) {
+	defer function.Contain(&err)
+	return s.groups.merge(row.Cells[0].Value)
+}
 
 // Pause implements api.RowSink.
 func (s *share) Pause([]byte) error { return nil }
@@ -54,7 +58,7 @@ func (r *run) aggregate(source Source) error {
 		s.groups, shares = r.summarized().newGroups(&s.account), append(shares, s)
 	}
 	if len(shares) == 0 {
-		return r.summarized().newGroups(&r.account).drain(&r.pipeline, r.push)
+		return r.drain(r.summarized().newGroups(&r.account))
 	}
 	defer func() {
 		for _, s := range shares {
@@ -78,11 +82,16 @@ func (r *run) aggregate(source Source) error {
 	if err := readers.Wait(); err != nil {
 		return err
 	}
-	return shares[0].groups.drain(&r.pipeline, r.push)
+	return r.drain(shares[0].groups)
+}
+
+func (r *run) drain(total *groups) error {
+	return r.evaluate(func() error { return total.drain(&r.pipeline, r.push) })
 }
 
 // mergeAfter moves the share's groups into the total once it is its turn.
-func (s *share) mergeAfter(ctx context.Context, previous, total *share) error {
+func (s *share) mergeAfter(ctx context.Context, previous, total *share) (err error) {
+	defer function.Contain(&err)
 	select {
 	case <-previous.done:
 	case <-ctx.Done():

@@ -9,6 +9,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/tepuidb/tepui/dataapi/sql/function"
 	"github.com/tepuidb/tepui/dataapi/sql/plan"
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 	"github.com/tepuidb/tepui/storage/cell"
@@ -130,7 +131,8 @@ type sieve struct {
 	passed   bool
 }
 
-func (s *sieve) Run(row *cell.Row) error {
+func (s *sieve) Run(row *cell.Row) (err error) {
+	defer function.Contain(&err)
 	if s.scan.applyTemporal(row); len(row.Cells) == 0 {
 		return nil
 	}
@@ -158,11 +160,12 @@ type summarizer struct {
 	lastKey []byte
 }
 
-func (s *summarizer) Run(row *cell.Row) error {
+func (s *summarizer) Run(row *cell.Row) (err error) {
+	defer function.Contain(&err)
 	if s.scan.applyTemporal(row); len(row.Cells) == 0 {
 		return nil
 	}
-	err := s.scan.load(s.frame, row)
+	err = s.scan.load(s.frame, row)
 	if err == nil {
 		err = s.push()
 	}
@@ -186,6 +189,7 @@ func (s *summarizer) partials() []cell.Cell {
 	return []cell.Cell{{Family: cell.FirstFamily, Value: partials}}
 }
 
-func (s *summarizer) Summary() (cell.Row, error) {
+func (s *summarizer) Summary() (_ cell.Row, err error) {
+	defer function.Contain(&err)
 	return cell.Row{Key: s.lastKey, Cells: s.partials()}, nil
 }

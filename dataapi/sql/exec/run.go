@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tepuidb/tepui/dataapi/sql/function"
 	"github.com/tepuidb/tepui/dataapi/sql/plan"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
@@ -51,6 +52,8 @@ type run struct {
 	backlog                      []cell.Row
 	paused, full, alwaysPostpone bool
 	skip                         int64
+	// flushing is set while the sink's Flush runs.
+	flushing bool
 }
 
 // Run sends the result to sink, from a position if that is set. It leaves the
@@ -68,7 +71,7 @@ func (x *Execution) Run(ctx context.Context, source Source, from *Position, sink
 	case x.Scan == nil:
 		r.paused = true
 		r.startRow(0)
-		err = r.push()
+		err = r.evaluate(r.push)
 	case x.summarized() != nil:
 		r.paused = true
 		err = r.aggregate(source)
@@ -79,7 +82,20 @@ func (x *Execution) Run(ctx context.Context, source Source, from *Position, sink
 		return err
 	}
 	r.paused = true
-	return r.finish()
+	return r.evaluate(r.finish)
+}
+
+// contain is function.Contain for stages that can reach the sink's Flush.
+func (r *run) contain(err *error) {
+	if !r.flushing {
+		function.Blame(recover(), err)
+	}
+}
+
+// evaluate runs stages on rows that do not come straight from a read.
+func (r *run) evaluate(stages push) (err error) {
+	defer r.contain(&err)
+	return stages()
 }
 
 // resumable reports whether the result follows the scan, row by row.
@@ -121,10 +137,14 @@ func (r *run) emit() (err error) {
 }
 
 func (r *run) flush() error {
-	if r.full = false; r.resumable {
-		return r.sink.Flush(&r.position)
+	var position *Position
+	if r.resumable {
+		position = &r.position
 	}
-	return r.sink.Flush(nil)
+	r.full, r.flushing = false, true
+	err := r.sink.Flush(position)
+	r.flushing = false
+	return err
 }
 
 // request reads some ranges through the pushed steps.
@@ -179,12 +199,13 @@ func (r *run) Row(row *cell.Row) error {
 	return r.process(row)
 }
 
-func (r *run) process(row *cell.Row) error {
+func (r *run) process(row *cell.Row) (err error) {
+	defer r.contain(&err)
 	r.position.Within, r.skip = 0, 0
 	if r.resume != nil && string(row.Key) == string(r.resume.Key) {
 		r.skip = r.resume.Within
 	}
-	err := r.scan.load(r.frame, row)
+	err = r.scan.load(r.frame, row)
 	if err == nil {
 		err = r.push()
 	}

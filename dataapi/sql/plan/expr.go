@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/cloudspannerecosystem/memefish/ast"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/tepuidb/tepui/dataapi/sql/function"
 	"github.com/tepuidb/tepui/dataapi/sql/value"
@@ -217,9 +219,10 @@ func (a *analyzer) cast(at ast.Node, e *Expr, to *value.Type, safe bool) *Expr {
 		a.failf(at, "Invalid cast from %s to %s", e.Type, to)
 	}
 	if e.Op == Literal && e.written && e.Type.Kind != value.KindBytes && !safe {
-		site := function.Site{Call: call}
-		v, err := site.Impl()([]value.Value{e.Value})
-		if err != nil {
+		v, err := call.Apply(e.Value)
+		if status.Code(err) == codes.Internal {
+			a.fail(err)
+		} else if err != nil {
 			a.failf(at, "Could not cast literal %s to type %s", function.Spell(e.Type, e.Value), to)
 		}
 		return a.constant(at, to, v)
