@@ -93,8 +93,8 @@ func isLoopback(address string) bool {
 
 // askToJoin asks the node at Join about its cluster. With patience it waits for
 // that node to start.
-func (n *Node) askToJoin(ctx context.Context, address string, patient bool) (*welcome, error) {
-	if n.config.Join == address || n.config.Join == n.config.Address {
+func (n *Node) askToJoin(ctx context.Context, patient bool) (*welcome, error) {
+	if n.config.Join == n.address || n.config.Join == n.config.Address {
 		return nil, fmt.Errorf("cannot join %s: that is this node, and a fleet's first node needs no --join", n.config.Join)
 	}
 	conn, err := n.pool.Conn(n.config.Join)
@@ -103,7 +103,7 @@ func (n *Node) askToJoin(ctx context.Context, address string, patient bool) (*we
 	}
 	req, patience := &joinRequest{}, joinPatience
 	if n.config.Listener == nil { // the system completes connections before they are accepted
-		req.Address = address
+		req.Address = n.address
 	}
 	if !patient {
 		patience /= 10
@@ -134,8 +134,8 @@ func (n *Node) askToJoin(ctx context.Context, address string, patient bool) (*we
 	return nil, fmt.Errorf("cannot join %s: %s", n.config.Join, status.Convert(cmp.Or(cause, ctx.Err())).Message())
 }
 
-// advertised is the address at which other nodes reach this one.
-func (n *Node) advertised() (string, error) {
+// advertised is the address at which a fleet with these seeds reaches this node.
+func (n *Node) advertised(seeds []string) (string, error) {
 	c := &n.config
 	if c.Advertise != "" {
 		// Only an address that the node itself listens for has a known form.
@@ -145,7 +145,7 @@ func (n *Node) advertised() (string, error) {
 		return c.Advertise, nil
 	}
 	// Among peers on this machine, localhost will do.
-	remotePeers := n.identity != nil && slices.ContainsFunc(n.identity.Seeds, func(seed string) bool { return !isLoopback(seed) })
+	remotePeers := slices.ContainsFunc(seeds, func(seed string) bool { return !isLoopback(seed) })
 	switch address := n.listener.Addr().(type) {
 	case *net.UnixAddr:
 		if c.Join != "" {

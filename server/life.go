@@ -84,8 +84,7 @@ func (n *Node) runSession(session *coord.Session, started func()) error {
 	n.directory.SetLocal(server.ID(), snapshot.Wrap(server, c.budget().requests/4), candidate)
 	n.tabletServer.Store(server)
 	defer n.tabletServer.Store(nil)
-	address, _ := n.advertised() // checked at the start
-	if err := fleet.Register(ctx, session, n.ID(), address); err != nil {
+	if err := fleet.Register(ctx, session, n.ID(), n.address); err != nil {
 		return err
 	}
 	started()

@@ -48,6 +48,8 @@ type Node struct {
 	closed   func() error
 
 	listener net.Listener
+	// address is where other nodes reach this one. A gateway has none.
+	address  string
 	identity *identity
 	store    store.Store
 	cache    *cache.Cache

@@ -45,13 +45,10 @@ func (n *Node) openState(ctx context.Context) (err error) {
 		}
 		member.Dir = datadir.Coord(c.DataDir)
 	}
-	if member.Address, err = n.advertised(); err != nil {
+	if err := n.settleIdentity(ctx); err != nil {
 		return err
 	}
-	if err := n.settleIdentity(ctx, member.Address); err != nil {
-		return err
-	}
-	if member.ID = n.identity.Node; len(n.identity.Seeds) == 0 {
+	if member.ID, member.Address = n.identity.Node, n.address; len(n.identity.Seeds) == 0 {
 		member.Bootstrap = []coord.Peer{{ID: member.ID, Address: member.Address}}
 	}
 	n.member, err = coord.StartMember(member)
@@ -88,13 +85,16 @@ func (n *Node) openDataDir() error {
 // settleIdentity opens the store, and records what the configuration adds to
 // the node's identity once that has proved sound. A refused start thus leaves
 // nothing behind that would spoil the next.
-func (n *Node) settleIdentity(ctx context.Context, address string) (err error) {
+func (n *Node) settleIdentity(ctx context.Context) (err error) {
 	c, known := &n.config, n.identity
 	id := identity{Node: "node"}
 	if known != nil {
 		id = *known
 	} else if c.DataDir != "" || c.Join != "" {
 		id.Node = "node-" + strings.ToLower(rand.Text()[:8])
+	}
+	if n.address, err = n.advertised(id.Seeds); err != nil {
+		return err
 	}
 	if id.Store = cmp.Or(c.StoreURL, id.Store); id.Store != "" && !strings.Contains(id.Store, "://") {
 		if id.Store, err = filepath.Abs(id.Store); err != nil {
@@ -107,7 +107,7 @@ func (n *Node) settleIdentity(ctx context.Context, address string) (err error) {
 		if id.Store == "" && c.Store == nil && known == nil {
 			return errors.New("a node that joins a fleet needs the fleet's store: give --store")
 		}
-		switch welcome, err := n.askToJoin(ctx, address, len(id.Seeds) == 0); {
+		switch welcome, err := n.askToJoin(ctx, len(id.Seeds) == 0); {
 		case err != nil && len(id.Seeds) == 0:
 			return err
 		case err != nil:
@@ -115,6 +115,10 @@ func (n *Node) settleIdentity(ctx context.Context, address string) (err error) {
 		case known != nil && welcome.Cluster != cluster && (cluster != "" || len(id.Seeds) == 0):
 			return fmt.Errorf("cannot join %s: the data directory %s belongs to another cluster; join from a new one", c.Join, c.DataDir)
 		default:
+			// The fleet may reach beyond this machine, though --join does not.
+			if _, err := n.advertised(welcome.Seeds); err != nil {
+				return err
+			}
 			cluster, id.Seeds = welcome.Cluster, welcome.Seeds
 		}
 	}
@@ -123,7 +127,7 @@ func (n *Node) settleIdentity(ctx context.Context, address string) (err error) {
 			return err
 		}
 	}
-	if id.Store != "" && !datadir.IsS3(id.Store) && c.Store == nil && !isLoopback(address) {
+	if id.Store != "" && !datadir.IsS3(id.Store) && c.Store == nil && !isLoopback(n.address) {
 		if err := datadir.CheckShared(datadir.Store(c.DataDir, id.Store)); err != nil {
 			return err
 		}
@@ -223,8 +227,7 @@ func (n *Node) claimStore(ctx context.Context, cluster string) error {
 		return err
 	}
 	n.workers.Go(n.keepReserve)
-	address, _ := n.advertised() // checked at the start
-	return n.Control().Enroll(ctx, id.Node, address)
+	return n.Control().Enroll(ctx, id.Node, n.address)
 }
 
 func (n *Node) claimEmptyStore(ctx context.Context, name string) error {
