@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
-	"cloud.google.com/go/iam/apiv1/iampb"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -95,7 +94,7 @@ var dataRules = map[string]rule{
 	"OpenMaterializedView": {always: anyRole},
 }
 
-var tableRules = map[string]rule{
+var tableRules = withPolicyRules(map[string]rule{
 	"CreateTable":              needs("tables.create", "parent"),
 	"ListTables":               needs("tables.list", "parent"),
 	"GetTable":                 needs("tables.get", "name"),
@@ -133,13 +132,9 @@ var tableRules = map[string]rule{
 	"ListSnapshots":           needs("backups.list", "parent"),
 	"GetSnapshot":             needs("backups.get", "name"),
 	"DeleteSnapshot":          needs("backups.delete", "name"),
+})
 
-	"GetIamPolicy":       {byRequest: getPolicy},
-	"SetIamPolicy":       {byRequest: setPolicy},
-	"TestIamPermissions": {always: anyRole},
-}
-
-var instanceRules = map[string]rule{
+var instanceRules = withPolicyRules(map[string]rule{
 	"CreateInstance":        needs("instances.create", "parent").and("clusters.create", "parent"),
 	"ListInstances":         needs("instances.list", "parent"),
 	"GetInstance":           needs("instances.get", "name"),
@@ -148,7 +143,7 @@ var instanceRules = map[string]rule{
 	"DeleteInstance":        needs("instances.delete", "name"),
 
 	"CreateCluster":        needs("clusters.create", "parent"),
-	"ListClusters":         {byRequest: acrossInstances("clusters.list")},
+	"ListClusters":         acrossInstances("clusters.list"),
 	"GetCluster":           needs("clusters.get", "name"),
 	"UpdateCluster":        needs("clusters.update", "name"),
 	"PartialUpdateCluster": needs("clusters.update", "cluster.name"),
@@ -156,11 +151,11 @@ var instanceRules = map[string]rule{
 	"ListHotTablets":       needs("hotTablets.list", "parent"),
 
 	"ListMemoryLayers":  needs("memoryLayers.list", "parent"),
-	"GetMemoryLayer":    {byRequest: memoryLayer("memoryLayers.get", "name")},
-	"UpdateMemoryLayer": {byRequest: memoryLayer("memoryLayers.update", "memory_layer.name")},
+	"GetMemoryLayer":    memoryLayer("memoryLayers.get", "name"),
+	"UpdateMemoryLayer": memoryLayer("memoryLayers.update", "memory_layer.name"),
 
 	"CreateAppProfile": needs("appProfiles.create", "parent"),
-	"ListAppProfiles":  {byRequest: acrossInstances("appProfiles.list")},
+	"ListAppProfiles":  acrossInstances("appProfiles.list"),
 	"GetAppProfile":    needs("appProfiles.get", "name"),
 	"UpdateAppProfile": needs("appProfiles.update", "app_profile.name"),
 	"DeleteAppProfile": needs("appProfiles.delete", "name"),
@@ -177,11 +172,7 @@ var instanceRules = map[string]rule{
 	"GetMaterializedView":    needs("materializedViews.get", "name"),
 	"UpdateMaterializedView": needs("materializedViews.update", "materialized_view.name"),
 	"DeleteMaterializedView": needs("materializedViews.delete", "name"),
-
-	"GetIamPolicy":       {byRequest: getPolicy},
-	"SetIamPolicy":       {byRequest: setPolicy},
-	"TestIamPermissions": {always: anyRole},
-}
+})
 
 var operationRules = map[string]rule{
 	"ListOperations":  operation("get"),
@@ -214,17 +205,18 @@ func field(request proto.Message, path string) string {
 
 // acrossInstances is for a listing in which the instance "-" stands for all of a
 // project's. A role on an instance of that name must not be enough.
-func acrossInstances(permission string) func(proto.Message) []need {
-	return func(request proto.Message) []need {
-		return []need{{access.Permission("bigtable." + permission), strings.TrimSuffix(field(request, "parent"), "/instances/-")}}
-	}
+func acrossInstances(permission string) rule {
+	return needsWithout("/instances/-", permission, "parent")
 }
 
 // memoryLayer is for the one resource whose name does not end in an id.
-func memoryLayer(permission, path string) func(proto.Message) []need {
-	return func(request proto.Message) []need {
-		return []need{{access.Permission("bigtable." + permission), strings.TrimSuffix(field(request, path), "/memoryLayer")}}
-	}
+func memoryLayer(permission, path string) rule { return needsWithout("/memoryLayer", permission, path) }
+
+// needsWithout is needs, on the name less a suffix.
+func needsWithout(suffix, permission, path string) rule {
+	return rule{byRequest: func(request proto.Message) []need {
+		return []need{{access.Permission("bigtable." + permission), strings.TrimSuffix(field(request, path), suffix)}}
+	}}
 }
 
 // Whoever can change a view can make it show anything in its source.
@@ -240,14 +232,18 @@ func updateLogicalView(request proto.Message) []need {
 	return []need{{"bigtable.logicalViews.update", name}, {access.ReadRows, view.Instance}}
 }
 
-func getPolicy(request proto.Message) []need {
-	name := request.(*iampb.GetIamPolicyRequest).GetResource()
-	return []need{{access.On(name, "getIamPolicy"), name}}
+// withPolicyRules adds the IAM methods, which both admin services have.
+func withPolicyRules(methods map[string]rule) map[string]rule {
+	methods["GetIamPolicy"], methods["SetIamPolicy"] = policy("getIamPolicy"), policy("setIamPolicy")
+	methods["TestIamPermissions"] = rule{always: anyRole}
+	return methods
 }
 
-func setPolicy(request proto.Message) []need {
-	name := request.(*iampb.SetIamPolicyRequest).GetResource()
-	return []need{{access.On(name, "setIamPolicy"), name}}
+func policy(verb string) rule {
+	return rule{byRequest: func(request proto.Message) []need {
+		name := field(request, "resource")
+		return []need{{access.On(name, verb), name}}
+	}}
 }
 
 // operation goes by the resource in a name of the form operations/RESOURCE/operations/ID.
