@@ -170,9 +170,11 @@ func (s *secured) member(name string, grant ...string) *caller {
 }
 
 func (c *caller) write(ctx context.Context, target, family, value string) error {
-	req := &pb.MutateRowRequest{TableName: target, RowKey: []byte("r"), Mutations: []*pb.Mutation{{Mutation: &pb.Mutation_SetCell_{
-		SetCell: &pb.Mutation_SetCell{FamilyName: family, ColumnQualifier: []byte("c"), Value: []byte(value)},
-	}}}}
+	return c.set(ctx, target, []byte("r"), &pb.Mutation_SetCell{FamilyName: family, ColumnQualifier: []byte("c"), Value: []byte(value)})
+}
+
+func (c *caller) set(ctx context.Context, target string, key []byte, cell *pb.Mutation_SetCell) error {
+	req := &pb.MutateRowRequest{TableName: target, RowKey: key, Mutations: []*pb.Mutation{{Mutation: &pb.Mutation_SetCell_{SetCell: cell}}}}
 	if strings.Contains(target, "/authorizedViews/") {
 		req.TableName, req.AuthorizedViewName = "", target
 	}

@@ -75,6 +75,18 @@ func TestAnAuthorizedViewGivesOneFamily(t *testing.T) {
 		&adminpb.UpdateLogicalViewRequest{LogicalView: &adminpb.LogicalView{Name: theLogical, Query: "SELECT secret FROM t"}})))
 }
 
+// resumeToken is the first that a query sends.
+func (s *secured) resumeToken(c *caller, prepared []byte) (token []byte) {
+	stream, err := c.data.ExecuteQuery(s.Context(), &pb.ExecuteQueryRequest{InstanceName: theInstance, PreparedQuery: prepared})
+	s.must(err)
+	for token == nil {
+		response, err := stream.Recv()
+		s.must(err)
+		token = response.GetResults().GetResumeToken()
+	}
+	return token
+}
+
 func TestAPreparedQueryCarriesNoRight(t *testing.T) {
 	s := startSecured(t)
 	ctx, c := t.Context(), s.member("ada", "reader", theLogical)
@@ -86,14 +98,7 @@ func TestAPreparedQueryCarriesNoRight(t *testing.T) {
 
 	own, err := c.prepare(ctx, "SELECT * FROM lv")
 	s.must(err)
-	stream, err := c.data.ExecuteQuery(ctx, &pb.ExecuteQueryRequest{InstanceName: theInstance, PreparedQuery: own})
-	s.must(err)
-	var token []byte
-	for token == nil {
-		response, err := stream.Recv()
-		s.must(err)
-		token = response.GetResults().GetResumeToken()
-	}
+	token := s.resumeToken(c, own)
 	resume := func() error {
 		return errOf(textOf(c.data.ExecuteQuery(ctx, &pb.ExecuteQueryRequest{InstanceName: theInstance, PreparedQuery: own, ResumeToken: token})))
 	}
@@ -122,9 +127,7 @@ func TestTheTokensOfAQueryShowNothingThatItsViewHides(t *testing.T) {
 	ctx := t.Context()
 	// Each row fills a batch, so that a token follows it.
 	for _, key := range []string{"hidden-key-1", "hidden-key-2"} {
-		s.ok(s.root.data.MutateRow(ctx, &pb.MutateRowRequest{TableName: theTable, RowKey: []byte(key), Mutations: []*pb.Mutation{{Mutation: &pb.Mutation_SetCell_{
-			SetCell: &pb.Mutation_SetCell{FamilyName: "open", ColumnQualifier: []byte("c"), Value: make([]byte, 1<<20)},
-		}}}}))
+		s.must(s.root.set(ctx, theTable, []byte(key), &pb.Mutation_SetCell{FamilyName: "open", ColumnQualifier: []byte("c"), Value: make([]byte, 1<<20)}))
 	}
 	s.ok(s.root.instances.CreateLogicalView(ctx, &adminpb.CreateLogicalViewRequest{
 		Parent: theInstance, LogicalViewId: "keyless", LogicalView: &adminpb.LogicalView{Query: "SELECT open['c'] AS c FROM t"},
@@ -134,14 +137,7 @@ func TestTheTokensOfAQueryShowNothingThatItsViewHides(t *testing.T) {
 	if s.must(err); bytes.Contains(prepared, []byte("secret")) {
 		t.Errorf("the prepared query names a hidden family: %q", prepared)
 	}
-	stream, err := c.data.ExecuteQuery(ctx, &pb.ExecuteQueryRequest{InstanceName: theInstance, PreparedQuery: prepared})
-	s.must(err)
-	var token []byte
-	for token == nil {
-		response, err := stream.Recv()
-		s.must(err)
-		token = response.GetResults().GetResumeToken()
-	}
+	token := s.resumeToken(c, prepared)
 	if bytes.Contains(token, []byte("hidden-key")) {
 		t.Errorf("the resume token holds a hidden key: %q", token)
 	}
@@ -158,9 +154,7 @@ func TestTheTokensOfAQueryShowNothingThatItsViewHides(t *testing.T) {
 func TestStatisticsCountOnlyWhatAViewAdmits(t *testing.T) {
 	s := startSecured(t)
 	ctx := t.Context()
-	s.ok(s.root.data.MutateRow(ctx, &pb.MutateRowRequest{TableName: theTable, RowKey: []byte("r"), Mutations: []*pb.Mutation{{Mutation: &pb.Mutation_SetCell_{
-		SetCell: &pb.Mutation_SetCell{FamilyName: "open", ColumnQualifier: []byte("hidden")},
-	}}}}))
+	s.must(s.root.set(ctx, theTable, []byte("r"), &pb.Mutation_SetCell{FamilyName: "open", ColumnQualifier: []byte("hidden")}))
 	view := viewOfFamily("open")
 	view.GetSubsetView().FamilySubsets["open"] = &adminpb.AuthorizedView_FamilySubsets{Qualifiers: [][]byte{[]byte("z")}}
 	s.ok(s.root.tables.UpdateAuthorizedView(ctx, &adminpb.UpdateAuthorizedViewRequest{AuthorizedView: view}))
@@ -274,9 +268,7 @@ func TestAScanEndsWhenItsViewChanges(t *testing.T) {
 	ctx := t.Context()
 	// More than any window of flow control, so that the scan is still under way.
 	for i := range 48 {
-		s.ok(s.root.data.MutateRow(ctx, &pb.MutateRowRequest{TableName: otherTable, RowKey: []byte{byte(i)}, Mutations: []*pb.Mutation{{Mutation: &pb.Mutation_SetCell_{
-			SetCell: &pb.Mutation_SetCell{FamilyName: "open", Value: make([]byte, 512<<10)},
-		}}}}))
+		s.must(s.root.set(ctx, otherTable, []byte{byte(i)}, &pb.Mutation_SetCell{FamilyName: "open", Value: make([]byte, 512<<10)}))
 	}
 	view := viewOfFamily("secret")
 	view.Name = otherTable + "/authorizedViews/v"
