@@ -84,8 +84,8 @@ func (c Config) nodeFlags() []string {
 
 // awaitVoters waits until the master has no voter left to add or to correct.
 func (c *Cluster) awaitVoters(ctx context.Context) error {
-	for n := c.gateway; ; n.sleep(ctx, 10*time.Millisecond) {
-		if servers, wanted, err := n.memberChanges(ctx); err != nil || len(servers) >= c.Nodes() && len(wanted) == 0 {
+	for ; ; sleep(ctx, 10*time.Millisecond) {
+		if servers, wanted, err := c.gateway.memberChanges(ctx); err != nil || len(servers) >= c.Nodes() && len(wanted) == 0 {
 			return err
 		}
 	}

@@ -86,11 +86,6 @@ func crossesMachines(caller *peer.Peer) bool {
 	return isTCP && to != nil && !from.IP.IsLoopback() && !from.IP.Equal(to.IP)
 }
 
-func isLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
-}
-
 // askToJoin asks the node at Join about its cluster. With patience it waits for
 // that node to start.
 func (n *Node) askToJoin(ctx context.Context, patient bool) (*welcome, error) {
@@ -122,7 +117,7 @@ func (n *Node) askToJoin(ctx context.Context, patient bool) (*welcome, error) {
 		if !patient || status.Code(err) != codes.Unavailable {
 			break
 		}
-		n.sleep(ctx, 20*time.Millisecond)
+		sleep(ctx, 20*time.Millisecond)
 	}
 	switch status.Code(cause) {
 	case codes.DeadlineExceeded:
@@ -132,33 +127,4 @@ func (n *Node) askToJoin(ctx context.Context, patient bool) (*welcome, error) {
 	default:
 	}
 	return nil, fmt.Errorf("cannot join %s: %s", n.config.Join, status.Convert(cmp.Or(cause, ctx.Err())).Message())
-}
-
-// advertised is the address at which a fleet with these seeds reaches this node.
-func (n *Node) advertised(seeds []string) (string, error) {
-	c := &n.config
-	if c.Advertise != "" {
-		// Only an address that the node itself listens for has a known form.
-		if host, port, _ := net.SplitHostPort(c.Advertise); c.Listener == nil && (host == "" || port == "" || port == "0" || net.ParseIP(host).IsUnspecified()) {
-			return "", fmt.Errorf("other nodes cannot dial %q: --advertise needs a host and a port", c.Advertise)
-		}
-		return c.Advertise, nil
-	}
-	// Among peers on this machine, localhost will do.
-	remotePeers := slices.ContainsFunc(seeds, func(seed string) bool { return !isLoopback(seed) })
-	switch address := n.listener.Addr().(type) {
-	case *net.UnixAddr:
-		if c.Join != "" {
-			return "", fmt.Errorf("other nodes cannot dial the Unix socket %s: give a host:port as --address", address)
-		}
-	case *net.TCPAddr:
-		if !address.IP.IsUnspecified() {
-			break
-		}
-		if remotePeers || c.Join != "" && !isLoopback(c.Join) {
-			return "", fmt.Errorf("other nodes cannot dial %s: give --advertise", address)
-		}
-		return fmt.Sprintf("localhost:%d", address.Port), nil
-	}
-	return n.Addr(), nil
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -25,7 +24,6 @@ const (
 	maxHTTPBodyBytes = 4 << 20
 )
 
-// startLimiter comes before the other hooks of this file.
 func (n *Node) startLimiter() {
 	n.limiter = limit.New(limit.Config{
 		Connections: 10_000, Calls: 8000, CallsPerConnection: 4000, AssuredCalls: 8, ChangeStreams: 4000,
@@ -42,7 +40,6 @@ func (n *Node) startLimiter() {
 }
 
 func (n *Node) limitOptions() []grpc.ServerOption {
-	n.startLimiter()
 	return append(n.limiter.Options(),
 		grpc.MaxRecvMsgSize(maxPeerMessageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
 		// Fixed windows spare a ping for each request, and bound what a waiting request holds.
@@ -51,18 +48,10 @@ func (n *Node) limitOptions() []grpc.ServerOption {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
 }
 
-func (n *Node) limitServices(services grpc.ServiceRegistrar) grpc.ServiceRegistrar {
-	return n.limiter.Registrar(services)
-}
-
 func (n *Node) limitedHTTP(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler: n.limiter.Handler(http.MaxBytesHandler(handler, maxHTTPBodyBytes)), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 10 * time.Minute, IdleTimeout: 2 * time.Minute,
 		ErrorLog: zap.NewStdLog(n.config.Log),
 	}
-}
-
-func (n *Node) limitConnections(listener net.Listener) net.Listener {
-	return n.limiter.Listener(listener)
 }

@@ -1,32 +1,17 @@
 package server
 
 import (
-	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"strings"
-	"sync"
-	"time"
+	"slices"
 
-	"github.com/tepuidb/tepui/coord"
-	"github.com/tepuidb/tepui/server/gate"
-	"github.com/tepuidb/tepui/server/limit"
+	"github.com/tepuidb/tepui/server/internal/socket"
 )
-
-// greetingTimeout is how long a new connection may take to say what it speaks.
-const greetingTimeout = 2 * time.Minute
 
 func (n *Node) listen() (err error) {
 	if n.listener = n.config.Listener; n.listener == nil {
-		network := "tcp"
-		if strings.Contains(n.config.Address, "/") {
-			network = "unix"
-			removeStaleSocket(n.ctx, n.config.Address)
-		}
-		if n.listener, err = new(net.ListenConfig).Listen(n.ctx, network, n.config.Address); err != nil {
+		if n.listener, err = socket.Listen(n.ctx, n.config.Address); err != nil {
 			if op, ok := errors.AsType[*net.OpError](err); ok {
 				err = op.Err
 			}
@@ -43,136 +28,36 @@ func (n *Node) listen() (err error) {
 	return nil
 }
 
-// tlsHandshake is the first byte of a TLS connection.
-const tlsHandshake = 0x16
-
-// mux shares one port between gRPC, HTTP and Raft, by a connection's first
-// bytes, which are inside TLS if the node has credentials.
-type mux struct {
-	listener   net.Listener
-	grpc, http *subListener
-	member     *coord.Member
-	tls        *tls.Config
-
-	ctx     context.Context
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
-}
-
-func startMux(listener net.Listener, member *coord.Member, secure *tls.Config) *mux {
-	m := &mux{listener: listener, member: member, tls: secure, grpc: newSubListener(listener), http: newSubListener(listener)}
-	m.ctx, m.cancel = context.WithCancel(context.Background())
-	m.workers.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if err == nil {
-				m.workers.Go(func() { m.route(conn) })
-			} else if errors.Is(err, net.ErrClosed) || m.ctx.Err() != nil {
-				return
-			} else {
-				time.Sleep(10 * time.Millisecond) // out of descriptors, most likely
-			}
+// advertised is the address at which a fleet with these seeds reaches this node.
+func (n *Node) advertised(seeds []string) (string, error) {
+	c := &n.config
+	if c.Advertise != "" {
+		// Only an address that the node itself listens for has a known form.
+		if host, port, _ := net.SplitHostPort(c.Advertise); c.Listener == nil && (host == "" || port == "" || port == "0" || net.ParseIP(host).IsUnspecified()) {
+			return "", fmt.Errorf("other nodes cannot dial %q: --advertise needs a host and a port", c.Advertise)
 		}
-	})
-	return m
-}
-
-func (m *mux) close() {
-	m.cancel()
-	_ = m.listener.Close() // it may be closed already
-	m.workers.Wait()
-}
-
-func (m *mux) route(raw net.Conn) {
-	drop := func() { _ = raw.Close() }
-	keep, timer := context.AfterFunc(m.ctx, drop), time.AfterFunc(greetingTimeout, drop)
-	conn, greeting, err := m.greet(raw)
-	secure, _ := conn.(*gate.Conn)
-	raft := len(greeting) == 1
-	switch kept := keep(); {
-	case !timer.Stop() || !kept || err != nil || raft && (m.member == nil || m.tls != nil && !secure.FromNode()):
-		drop()
-	case raft:
-		limit.Spare(conn)
-		m.member.Accept(conn)
-	case string(greeting) == "PRI":
-		m.grpc.hand(m.ctx, conn)
-	default:
-		m.http.hand(m.ctx, conn)
+		return c.Advertise, nil
 	}
-}
-
-// greet makes any TLS handshake. Plaintext goes on even where TLS is required,
-// so that the gate can refuse it in words that its client will show.
-func (m *mux) greet(raw net.Conn) (net.Conn, []byte, error) {
-	conn, greeting, err := readGreeting(raw)
-	if err != nil || greeting[0] != tlsHandshake {
-		return conn, greeting, err
-	} else if m.tls == nil {
-		return nil, nil, errors.New("the node has no certificate")
+	// Among peers on this machine, localhost will do.
+	remotePeers := slices.ContainsFunc(seeds, func(seed string) bool { return !isLoopback(seed) })
+	switch address := n.listener.Addr().(type) {
+	case *net.UnixAddr:
+		if c.Join != "" {
+			return "", fmt.Errorf("other nodes cannot dial the Unix socket %s: give a host:port as --address", address)
+		}
+	case *net.TCPAddr:
+		if !address.IP.IsUnspecified() {
+			break
+		}
+		if remotePeers || c.Join != "" && !isLoopback(c.Join) {
+			return "", fmt.Errorf("other nodes cannot dial %s: give --advertise", address)
+		}
+		return fmt.Sprintf("localhost:%d", address.Port), nil
 	}
-	session := tls.Server(conn, m.tls)
-	conn, greeting, err = readGreeting(session)
-	return gate.Secure(conn, session.ConnectionState()), greeting, err
+	return n.Addr(), nil
 }
 
-// readGreeting takes Raft's one byte, or else looks at three and leaves them to be read.
-func readGreeting(conn net.Conn) (net.Conn, []byte, error) {
-	greeting := make([]byte, len("PRI"))
-	if _, err := io.ReadFull(conn, greeting[:1]); err != nil || greeting[0] == coord.RaftPreamble {
-		return conn, greeting[:1], err
-	}
-	_, err := io.ReadFull(conn, greeting[1:])
-	return &greetedConn{conn, greeting}, greeting, err
-}
-
-// greetedConn gives back the bytes that were read to route it.
-type greetedConn struct {
-	net.Conn
-	greeting []byte
-}
-
-func (c *greetedConn) Read(p []byte) (int, error) {
-	if len(c.greeting) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.greeting)
-	c.greeting = c.greeting[n:]
-	return n, nil
-}
-
-// subListener is one protocol's share of a listener.
-type subListener struct {
-	net.Listener
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func newSubListener(parent net.Listener) *subListener {
-	return &subListener{Listener: parent, conns: make(chan net.Conn), closed: make(chan struct{})}
-}
-
-func (l *subListener) hand(ctx context.Context, conn net.Conn) {
-	select {
-	case l.conns <- conn:
-		return
-	case <-l.closed:
-	case <-ctx.Done():
-	}
-	_ = conn.Close() // nobody is left to serve it
-}
-
-func (l *subListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *subListener) Close() error {
-	l.once.Do(func() { close(l.closed) })
-	return nil
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

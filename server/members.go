@@ -26,8 +26,8 @@ func (n *Node) memberAddresses(ctx context.Context) (addresses []string, err err
 // the node finds its fleet after a restart, whichever members have gone.
 func (n *Node) rememberMembers() {
 	id, wasDraining := *n.identity, false
-	for n.config.DataDir != "" && n.ctx.Err() == nil {
-		n.sleep(n.ctx, memberInterval)
+	for n.ctx.Err() == nil {
+		sleep(n.ctx, memberInterval)
 		if n.directory.Alone() {
 			continue
 		}
@@ -79,12 +79,12 @@ func (n *Node) keepMembers(ctx context.Context) {
 			attempt, cancel := context.WithTimeout(ctx, joinPatience)
 			if err := n.coord.AddMember(attempt, server.Node, server.Address); err != nil && ctx.Err() == nil {
 				n.config.Log.Warn("cannot add a voting member", zap.String("node", server.Node), zap.Error(err))
-				n.sleep(ctx, memberInterval)
+				sleep(ctx, memberInterval)
 			}
 			cancel()
 		}
 		// A new server shows in the view, but a failed attempt does not.
-		n.sleep(ctx, memberInterval/10)
+		sleep(ctx, memberInterval/10)
 		select {
 		case <-view.Superseded():
 		case <-time.After(memberInterval):

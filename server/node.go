@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/dataapi/sql"
 	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/server/control"
 	"github.com/tepuidb/tepui/server/credentials"
 	"github.com/tepuidb/tepui/server/limit"
 	"github.com/tepuidb/tepui/server/traffic"
@@ -146,9 +148,13 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.claimStore(ctx, view.ClusterID()); err != nil {
 		return err
 	}
+	if n.config.DataDir != "" {
+		if err := n.enroll(ctx); err != nil {
+			return err
+		}
+	}
 	joined := make(chan error, 1)
 	n.workers.Go(func() { n.live(joined) })
-	n.workers.Go(n.rememberMembers)
 	select {
 	case err := <-joined:
 		return err
@@ -184,6 +190,11 @@ func (n *Node) Catalog() *catalog.Catalog { return n.catalog }
 
 // Tables operates on the cluster's tables.
 func (n *Node) Tables() *tables.Service { return n.tables }
+
+// Control carries out operators' commands on the cluster.
+func (n *Node) Control() *control.Service {
+	return &control.Service{Coord: n.coord, Directory: n.directory, Tables: n.tables}
+}
 
 // Close stops the node and waits for it. It is safe to call twice.
 func (n *Node) Close() error {
@@ -225,8 +236,15 @@ func (n *Node) close() error {
 		errs = append(errs, n.member.Close())
 	}
 	stopServing()
-	for i := len(n.cleanups) - 1; i >= 0; i-- {
-		errs = append(errs, n.cleanups[i]())
+	for _, cleanup := range slices.Backward(n.cleanups) {
+		errs = append(errs, cleanup())
 	}
 	return errors.Join(errs...)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
 }

@@ -19,7 +19,7 @@ func (n *Node) keepReserve() {
 	for n.ctx.Err() == nil {
 		server := n.tabletServer.Load()
 		if server == nil {
-			n.sleep(n.ctx, reserveInterval/10)
+			sleep(n.ctx, reserveInterval/10)
 			continue
 		}
 		short, err := r.Keep(server.WorkingBytes())
@@ -34,6 +34,6 @@ func (n *Node) keepReserve() {
 			warned = true
 		}
 		wasShort = short
-		n.sleep(n.ctx, reserveInterval)
+		sleep(n.ctx, reserveInterval)
 	}
 }

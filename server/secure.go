@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 
 	"github.com/tepuidb/tepui/server/credentials"
+	"github.com/tepuidb/tepui/server/internal/socket"
 )
 
 // checkExposure keeps real data off a network that anyone could read it from.
@@ -44,7 +44,7 @@ func exposed(listener net.Listener, address string) string {
 	if listener != nil {
 		tcp, _ = listener.Addr().(*net.TCPAddr)
 		address = listener.Addr().String()
-	} else if address != "" && !strings.Contains(address, "/") {
+	} else if address != "" && socket.Network(address) == "tcp" {
 		tcp, _ = net.ResolveTCPAddr("tcp", address) // listening will report a bad one
 	}
 	if tcp == nil || tcp.IP.IsLoopback() {

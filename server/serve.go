@@ -41,6 +41,7 @@ var programs = remote.Programs{
 // serve starts the front ends.
 func (n *Node) serve() {
 	c := &n.config
+	n.startLimiter()
 	guard := gate.New(n.access)
 	n.grpc = grpc.NewServer(slices.Concat([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(rpc.Codec{}),
@@ -53,7 +54,7 @@ func (n *Node) serve() {
 	n.health = health.NewServer()
 	// The gate sees each call first. Calls between nodes are under no limit.
 	peers := guard.Services(n.grpc)
-	limited := n.limitServices(peers)
+	limited := n.limiter.Registrar(peers)
 	dataapi.Register(limited, dataapi.Config{Catalog: n.catalog, Data: n.data, Now: c.Now, Log: c.Log, SQL: n.sql, Access: n.access})
 	n.admin.Register(limited)
 	for name := range n.grpc.GetServiceInfo() {
@@ -78,7 +79,7 @@ func (n *Node) serve() {
 	n.http = n.limitedHTTP(guard.Routes(routes))
 	n.http.ConnContext = gate.ConnContext
 
-	m := startMux(n.limitConnections(n.listener), n.member, n.portTLS())
+	m := startMux(n.limiter.Listener(n.listener), n.member, n.portTLS())
 	var serving sync.WaitGroup
 	// Both return only once they are told to stop.
 	serving.Go(func() { _ = n.grpc.Serve(m.grpc) })

@@ -8,7 +8,6 @@ package bttest
 import (
 	"context"
 	"net"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/tepuidb/tepui/server"
+	"github.com/tepuidb/tepui/server/internal/socket"
 )
 
 // Server is an in-memory Cloud Bigtable, with no authentication.
@@ -69,9 +69,7 @@ func Start(tb testing.TB, options Options) *Server {
 func (s *Server) Dial(tb testing.TB) *grpc.ClientConn {
 	tb.Helper()
 	conn, err := grpc.NewClient("passthrough:///bttest", grpc.WithTransportCredentials(insecure.NewCredentials()), largeMessages,
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, networkOf(s.Addr), s.Addr)
-		}))
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return socket.Dial(ctx, s.Addr) }))
 	if err != nil {
 		tb.Fatalf("bttest: %v", err)
 	}
@@ -82,15 +80,8 @@ func (s *Server) Dial(tb testing.TB) *grpc.ClientConn {
 // Close stops the server and waits for it. It is safe to call twice.
 func (s *Server) Close() { s.close() }
 
-func networkOf(address string) string {
-	if strings.Contains(address, "/") {
-		return "unix"
-	}
-	return "tcp"
-}
-
 func listenAndServe(address string, options Options) (*Server, error) {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), networkOf(address), address)
+	listener, err := new(net.ListenConfig).Listen(context.Background(), socket.Network(address), address)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/server/internal/inprocess"
 )
 
 const maxResultRows = 200
@@ -71,11 +71,8 @@ func (s *resultStream) Context() context.Context { return s.ctx }
 
 // SendMsg takes the responses that SQL encodes by hand.
 func (s *resultStream) SendMsg(message any) error {
-	var codec rpc.Codec
-	encoded, err := codec.Marshal(message)
-	defer encoded.Free()
 	response := new(pb.ExecuteQueryResponse)
-	if err := errors.Join(err, codec.Unmarshal(encoded, response)); err != nil {
+	if err := inprocess.Convey(message, response); err != nil {
 		return err
 	}
 	return s.Send(response)

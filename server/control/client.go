@@ -23,7 +23,7 @@ type Client struct {
 // Dial makes a client of the node or gateway without TLS at host:port, or at the
 // path of a Unix socket. It connects when first used.
 func Dial(address string) (*Client, error) {
-	return Connect(credentials.Endpoint{Address: strings.TrimPrefix(address, "unix://")})
+	return Connect(credentials.Endpoint{Address: address})
 }
 
 // Connect is Dial for a node that may ask for credentials.

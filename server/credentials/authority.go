@@ -54,7 +54,7 @@ func NewAuthority(dir string) (*Authority, error) {
 		IsCA:    true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}, authorityLifetime)
 	if err == nil {
-		err = writeDirectory(dir, map[string][]byte{AuthorityFile: encodeCertificate(cert.Raw), authorityKeyFile: key})
+		err = writeDirectory(dir, map[string][]byte{authorityFile: encodeCertificate(cert.Raw), authorityKeyFile: key})
 	}
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func NewAuthority(dir string) (*Authority, error) {
 
 // OpenAuthority reads the directory of an authority.
 func OpenAuthority(dir string) (*Authority, error) {
-	trusted, certErr := readFile(filepath.Join(dir, AuthorityFile), false)
+	trusted, certErr := readFile(filepath.Join(dir, authorityFile), false)
 	key, keyErr := readFile(filepath.Join(dir, authorityKeyFile), true)
 	if err := cmp.Or(certErr, keyErr); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf(`%s holds no authority; "tepui credentials init" makes one`, dir)
@@ -129,7 +129,7 @@ func (a *Authority) issue(dir string, template *x509.Certificate, lifetime time.
 		return nil, err
 	}
 	text, issued := encodeCertificate(cert.Raw), filepath.Join(a.dir, issuedFolder)
-	if err := writeDirectory(dir, map[string][]byte{AuthorityFile: a.trusted, CertificateFile: text, KeyFile: key}); err != nil {
+	if err := writeDirectory(dir, map[string][]byte{authorityFile: a.trusted, certificateFile: text, keyFile: key}); err != nil {
 		return nil, err
 	}
 	return cert, cmp.Or(os.MkdirAll(issued, 0o700), os.WriteFile(filepath.Join(issued, access.Serial(cert)+".crt"), text, 0o600))

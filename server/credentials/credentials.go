@@ -29,10 +29,10 @@ import (
 
 // The files of a directory.
 const (
-	AuthorityFile   = "ca.crt"
-	CertificateFile = "tls.crt"
-	KeyFile         = "tls.key"
-	TokenFile       = "token"
+	authorityFile   = "ca.crt"
+	certificateFile = "tls.crt"
+	keyFile         = "tls.key"
+	tokenFile       = "token"
 )
 
 const maxFileBytes = 1 << 20
@@ -53,8 +53,8 @@ type files struct{ authority, certificate, key, token []byte }
 // Load reads a client's directory, of which only ca.crt is required.
 func Load(dir string) (set *Set, err error) {
 	var f files
-	for name, data := range map[string]*[]byte{AuthorityFile: &f.authority, CertificateFile: &f.certificate, KeyFile: &f.key, TokenFile: &f.token} {
-		if *data, err = readFile(filepath.Join(dir, name), name == KeyFile || name == TokenFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for name, data := range map[string]*[]byte{authorityFile: &f.authority, certificateFile: &f.certificate, keyFile: &f.key, tokenFile: &f.token} {
+		if *data, err = readFile(filepath.Join(dir, name), name == keyFile || name == tokenFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -79,7 +79,7 @@ func LoadNode(dir string) (*Set, error) {
 	}
 	for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 		if _, err := own.Leaf.Verify(x509.VerifyOptions{Roots: set.authorities, Intermediates: intermediates, KeyUsages: []x509.ExtKeyUsage{usage}}); err != nil {
-			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, CertificateFile), err)
+			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, certificateFile), err)
 		}
 	}
 	return set, nil
@@ -108,23 +108,23 @@ func trimmed(data []byte) []byte {
 
 func (f files) parse() (*Set, error) {
 	if f.authority == nil {
-		return nil, fmt.Errorf("there is no %s", AuthorityFile)
+		return nil, fmt.Errorf("there is no %s", authorityFile)
 	}
 	authorities, err := parseCertificates(f.authority)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", AuthorityFile, err)
+		return nil, fmt.Errorf("%s: %w", authorityFile, err)
 	}
 	set := &Set{authorities: x509.NewCertPool(), Token: string(trimmed(f.token))}
 	for _, authority := range authorities {
 		set.authorities.AddCert(authority)
 	}
 	if _, err := access.TokenID(set.Token); err != nil && f.token != nil {
-		return nil, fmt.Errorf("%s: %w", TokenFile, err)
+		return nil, fmt.Errorf("%s: %w", tokenFile, err)
 	}
 	if f.certificate != nil || f.key != nil {
 		own, err := parsePair(f.certificate, f.key)
 		if err != nil {
-			return nil, fmt.Errorf("%s and %s: %w", CertificateFile, KeyFile, err)
+			return nil, fmt.Errorf("%s and %s: %w", certificateFile, keyFile, err)
 		}
 		set.certificates = []tls.Certificate{own}
 	}

@@ -27,9 +27,9 @@ func issued(t testing.TB) (a *Authority, dir string, f files) {
 	a, dir = must(NewAuthority(filepath.Join(root, "authority"))), filepath.Join(root, "node")
 	must(a.IssueNode(dir, []string{"db.example", "10.0.0.1"}, time.Hour))
 	token, _ := access.NewToken("user:ada", 0)
-	must(0, os.WriteFile(filepath.Join(dir, TokenFile), []byte(token+"\n"), 0o600))
+	must(0, os.WriteFile(filepath.Join(dir, tokenFile), []byte(token+"\n"), 0o600))
 	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(dir, name))) }
-	return a, dir, files{read(AuthorityFile), read(CertificateFile), read(KeyFile), read(TokenFile)}
+	return a, dir, files{read(authorityFile), read(certificateFile), read(keyFile), read(tokenFile)}
 }
 
 func wantError(t *testing.T, err error, part string) {
@@ -45,7 +45,7 @@ func TestASecretThatOthersCanReadIsRefused(t *testing.T) {
 		t.Skip("Windows has no such modes")
 	}
 	a, dir, _ := issued(t)
-	for _, path := range []string{filepath.Join(dir, KeyFile), filepath.Join(dir, TokenFile)} {
+	for _, path := range []string{filepath.Join(dir, keyFile), filepath.Join(dir, tokenFile)} {
 		must(0, os.Chmod(path, 0o640))
 		wantError(t, errOf(LoadNode(dir)), "chmod 600 "+path)
 		must(0, os.Chmod(path, 0o400))
@@ -66,10 +66,10 @@ func TestANodeNeedsANodesCertificateFromATrustedAuthority(t *testing.T) {
 	wantError(t, errOf(Load(dir+"-absent")), "there is no ca.crt")
 
 	_, _, other := issued(t)
-	must(0, os.WriteFile(filepath.Join(dir, AuthorityFile), other.authority, 0o600))
+	must(0, os.WriteFile(filepath.Join(dir, authorityFile), other.authority, 0o600))
 	wantError(t, errOf(LoadNode(dir)), "unknown authority")
 	// During a rotation both are trusted.
-	must(0, os.WriteFile(filepath.Join(dir, AuthorityFile), slices.Concat(other.authority, f.authority), 0o600))
+	must(0, os.WriteFile(filepath.Join(dir, authorityFile), slices.Concat(other.authority, f.authority), 0o600))
 	must(LoadNode(dir))
 }
 

@@ -5,12 +5,12 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/server/internal/socket"
 )
 
 // Endpoint is how Tepui's own commands reach a node.
@@ -22,17 +22,10 @@ type Endpoint struct {
 }
 
 func (e Endpoint) dial(ctx context.Context, _ string) (net.Conn, error) {
-	network := "tcp"
-	if strings.Contains(e.Address, "/") {
-		network = "unix"
+	if e.Set == nil {
+		return socket.Dial(ctx, e.Address)
 	}
-	dial := func(ctx context.Context, address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, address)
-	}
-	if e.Set != nil {
-		dial = e.Set.Dialer(dial)
-	}
-	return dial(ctx, e.Address)
+	return e.Set.Dialer(socket.Dial)(ctx, e.Address)
 }
 
 func (e Endpoint) headers() map[string]string {

@@ -8,9 +8,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tepuidb/tepui/dataapi/wire"
-	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/server/internal/inprocess"
 )
 
 // errNothingLeft keeps from its handler a batch whose entries all fail.
@@ -59,7 +60,7 @@ func (s *faultyStream) SendMsg(m any) error {
 	case s.cut:
 		return s.hit.failure().Err()
 	case s.hit.Kind == LostReply:
-		return recode(m, nil) // encoding is what empties a pooled response
+		return inprocess.Convey(m, new(emptypb.Empty)) // encoding is what empties a pooled response
 	case s.hit.Kind == Entries:
 		return s.sendAppliedEntries(m)
 	case s.hit.Kind == Cut && s.method.Name() == "ReadRows":
@@ -73,24 +74,11 @@ func (s *faultyStream) SendMsg(m any) error {
 	return s.ServerStream.SendMsg(m)
 }
 
-// recode turns a response into its generated type, or into nothing.
-func recode(m any, into proto.Message) error {
-	data, err := rpc.Codec{}.Marshal(m)
-	if err != nil {
-		return err
-	}
-	defer data.Free()
-	if into == nil {
-		return nil
-	}
-	return rpc.Codec{}.Unmarshal(data, into)
-}
-
 // sendRows cuts only where another row follows, so that a client which resumes
 // under a standing rule comes to an end.
 func (s *faultyStream) sendRows(m any) error {
 	response := new(bigtablepb.ReadRowsResponse)
-	if err := recode(m, response); err != nil {
+	if err := inprocess.Convey(m, response); err != nil {
 		return err
 	}
 	for i, chunk := range response.Chunks {
@@ -111,7 +99,7 @@ func (s *faultyStream) sendRows(m any) error {
 
 func (s *faultyStream) sendAppliedEntries(m any) error {
 	response := new(bigtablepb.MutateRowsResponse)
-	if err := recode(m, response); err != nil {
+	if err := inprocess.Convey(m, response); err != nil {
 		return err
 	}
 	for _, entry := range response.Entries {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/coord/resource"
+	"github.com/tepuidb/tepui/server/internal/inprocess"
 	"github.com/tepuidb/tepui/server/transfer"
 )
 
@@ -52,7 +53,7 @@ func (s *Seed) Load(ctx context.Context, target Target) error {
 	if err := l.Catalog.Update(ctx, l.discardDrafts); err != nil || len(s.tables) == 0 {
 		return err
 	}
-	conn := localConn{}
+	conn := inprocess.Conn{}
 	l.Register(conn)
 	l.admin, l.data = adminpb.NewBigtableTableAdminClient(conn), bigtablepb.NewBigtableClient(conn)
 	err := l.load(transfer.WithFeatures(ctx), s.tables)

@@ -17,7 +17,7 @@ import (
 const childVariable = "TEPUI_SUPERVISED"
 
 // FollowParent makes a supervisor's child stop once its standard input closes,
-// which happens however the supervisor ends. Elsewhere it does nothing.
+// which happens however the supervisor ends. In another process it does nothing.
 func FollowParent() {
 	if os.Getenv(childVariable) == "" {
 		return

@@ -52,7 +52,7 @@ func (s *Supervisor) openLayout(ctx context.Context) error {
 		return err
 	}
 	known = cmp.Or(known, new(datadir.Layout))
-	nodes := cmp.Or(s.config.Nodes, len(known.Ports), DefaultNodes)
+	nodes := cmp.Or(s.config.Nodes, len(known.Ports), defaultNodes)
 	if nodes < len(known.Ports) {
 		return fmt.Errorf("the cluster in %s has %d nodes and cannot shrink: give --nodes %[2]d or more", dir, len(known.Ports))
 	}

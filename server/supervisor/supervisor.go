@@ -16,13 +16,11 @@ import (
 	"github.com/tepuidb/tepui/server/internal/datadir"
 )
 
-// The bounds of Config.Nodes.
-const (
-	DefaultNodes = 3
-	MaxNodes     = 64
-)
+// MaxNodes bounds Config.Nodes.
+const MaxNodes = 64
 
 const (
+	defaultNodes = 3
 	restartDelay = 5 * time.Second
 	// stopPatience is how long a child may take to stop before it is killed.
 	stopPatience = 5 * time.Second
@@ -32,7 +30,7 @@ const (
 type Config struct {
 	// Dir is the cluster's data directory.
 	Dir string
-	// Nodes defaults to as many as Dir has, or else to DefaultNodes.
+	// Nodes defaults to as many as Dir has, or else to three.
 	Nodes int
 	// Program is tepui, and Flags go to each "tepui serve".
 	Program string

@@ -112,7 +112,7 @@ func (c *Controls) serve(w http.ResponseWriter, r *http.Request) (*Status, error
 	for _, tally := range c.Faults.Tallies() {
 		status.Faults = append(status.Faults, FaultTally{describeFault(tally.Rule), tally.Hits})
 	}
-	status.States, err = c.States(r.Context())
+	status.States, err = c.stateNames(r.Context())
 	return status, err
 }
 

@@ -54,8 +54,7 @@ func findState(snapshot *catalog.Snapshot, name string) (*state, error) {
 	return s, nil
 }
 
-// States lists the names of the saved states.
-func (c *Controls) States(ctx context.Context) (names []string, err error) {
+func (c *Controls) stateNames(ctx context.Context) (names []string, err error) {
 	snapshot, err := c.Tables.Catalog.Snapshot(ctx)
 	if err != nil {
 		return nil, err

@@ -40,14 +40,7 @@ func (n *Node) live(joined chan<- error) {
 		}
 		n.config.Log.Error("cannot start the tablet server", zap.Error(err))
 		_ = session.End(n.ctx) // the client keeps trying
-		n.sleep(n.ctx, time.Second)
-	}
-}
-
-func (*Node) sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+		sleep(n.ctx, time.Second)
 	}
 }
 
