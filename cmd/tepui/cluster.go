@@ -27,16 +27,10 @@ func runCluster(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	go tuneCollector(ctx, f.config) // it ends with the process
-	cluster, err := server.StartCluster(ctx, server.ClusterConfig{Config: f.config, Nodes: *nodes, Program: program, NodeLog: os.Stderr})
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
+	start := func(ctx context.Context, config server.Config) (*server.Cluster, error) {
+		return server.StartCluster(ctx, server.ClusterConfig{Config: config, Nodes: *nodes, Program: program, NodeLog: os.Stderr})
 	}
-	recordAddress(f.config.Log, cluster.Addr())
-	fmt.Printf("Tepui cluster of %d nodes running on %s\n", cluster.Nodes(), cluster.Addr())
-	<-ctx.Done()
-	return cluster.Close()
+	return runServer(ctx, f.config, start, func(cluster *server.Cluster) {
+		fmt.Printf("Tepui cluster of %d nodes running on %s\n", cluster.Nodes(), cluster.Addr())
+	})
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tepuidb/tepui/coord/access"
 	"github.com/tepuidb/tepui/server/credentials"
-	"github.com/tepuidb/tepui/server/testcontrol"
 )
 
 const (
@@ -43,16 +42,6 @@ func newIssuer(name, operands, about string) *issuer {
 	f := &issuer{flags: newFlags("credentials "+name, operands, about)}
 	f.StringVar(&f.dir, "dir", defaultCredentialsDir, "the `directory` that has a folder for the authority, and one for each certificate")
 	return f
-}
-
-// lifetimeVar adds a flag that takes days too.
-func (f *flags) lifetimeVar(lifetime *time.Duration, usage string) {
-	f.Func("lifetime", usage, func(text string) error {
-		if err := (*testcontrol.Duration)(lifetime).UnmarshalText([]byte(text)); err != nil || *lifetime > 0 {
-			return err
-		}
-		return usagef("it must be positive")
-	})
 }
 
 func (f *issuer) addLifetime() {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"strings"
+
+	"github.com/tepuidb/tepui/server"
 )
 
 const emulatorAbout = "Runs a server that keeps everything in memory and touches no file.\nIt takes the flags of Google's cbtemulator."
@@ -30,9 +32,9 @@ func runWithGoogleFlags(ctx context.Context, f *nodeFlags, defaultPort string, a
 }
 
 func emulate(ctx context.Context, f *nodeFlags) error {
-	return runNode(ctx, f.config, func(address string) {
+	return runServer(ctx, f.config, server.Start, func(node *server.Node) {
 		f.config.Log.Info("data is in memory only, and is lost on exit; \"tepui serve\" keeps it")
 		// Testcontainers waits for the word "running", so no earlier line may have it.
-		fmt.Printf("Cloud Bigtable emulator running on %s\n", address)
+		fmt.Printf("Cloud Bigtable emulator running on %s\n", node.Addr())
 	})
 }

@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/tepuidb/tepui/server/testcontrol"
 )
 
 // flags is a command's flags and its positional arguments, in any order.
@@ -65,6 +69,8 @@ func (f *flags) given(name string) (found bool) {
 	return found
 }
 
+func sentence(summary string) string { return strings.ToUpper(summary[:1]) + summary[1:] + "." }
+
 // size is a flag such as 256MiB.
 type size struct{ bytes *int64 }
 
@@ -87,4 +93,20 @@ func (s size) Set(text string) error {
 	}
 	*s.bytes = int64(bytes)
 	return nil
+}
+
+// credentialsVar adds --credentials, which the environment can give too.
+func (f *flags) credentialsVar(dir *string, usage string) {
+	f.StringVar(dir, "credentials", "", usage+" (default: $TEPUI_CREDENTIALS)")
+	*dir = os.Getenv("TEPUI_CREDENTIALS")
+}
+
+// lifetimeVar adds a flag that takes days too.
+func (f *flags) lifetimeVar(lifetime *time.Duration, usage string) {
+	f.Func("lifetime", usage, func(text string) error {
+		if err := (*testcontrol.Duration)(lifetime).UnmarshalText([]byte(text)); err != nil || *lifetime > 0 {
+			return err
+		}
+		return usagef("it must be positive")
+	})
 }

@@ -25,10 +25,22 @@ type command struct {
 }
 
 func commands() []command {
-	return slices.Concat([]command{
+	return []command{
 		{"emulator", "run an in-memory server for tests", runEmulator},
 		{"serve", "run a durable server, alone or as one node of a fleet", runServe},
-	}, operatorCommands(), testingCommands(), []command{{"version", "print the version", runVersion}})
+		{"cluster", "run a durable cluster of several processes behind one address", runCluster},
+		{"status", "list the nodes and what they carry", runStatus},
+		{"table", "show and reshape a table's tablets, files and locality groups", runTable},
+		{"node", "drain or remove a node", runNodeCommand},
+		{"credentials", "make an authority and certificates, for TLS and authentication", runCredentials},
+		{"access", "grant roles, and make and revoke tokens", runAccess},
+		{"health", "exit with status 0 if a server is healthy", runHealth},
+		{"check", "verify every checksum of a stopped data directory", runCheck},
+		{"test", "reset, save, restore, move the clock or inject faults", runTest},
+		{"export", "write a table as JSON Lines", runExport},
+		{"import", "make a table from an export", runImport},
+		{"version", "print the version", runVersion},
+	}
 }
 
 // usageError is a mistake in the command line.

@@ -17,12 +17,7 @@ const (
 
 func runTable(ctx context.Context, args []string) error {
 	whole := func(name, summary, about string, do func(*control.Client, context.Context, string) error) command {
-		return command{name, summary, func(ctx context.Context, args []string) error {
-			return newOperatorFlags("table "+name, "TABLE", about+"\n"+aboutTable).call(ctx, args,
-				func(ctx context.Context, client *control.Client, operands []string) error {
-					return do(client, ctx, operands[0])
-				})
-		}}
+		return command{name, summary, action("table "+name, "TABLE", about+"\n"+aboutTable, do)}
 	}
 	return dispatch(ctx, "tepui table", aboutTable, []command{
 		{"show", "list locality groups, quotas, tablets and files", runTableShow},

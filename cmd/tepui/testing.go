@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -13,25 +12,7 @@ import (
 	"github.com/tepuidb/tepui/server/testcontrol"
 )
 
-func testingCommands() []command {
-	return []command{
-		{"test", "reset, save, restore, move the clock or inject faults", runTest},
-		{"export", "write a table as JSON Lines", runExport},
-		{"import", "make a table from an export", runImport},
-	}
-}
-
-func (f *nodeFlags) addTestingFlags() {
-	c := &f.config.Testing
-	f.Func("seed", "create the tables and rows of this YAML or JSON `file`, unless they exist; may be repeated", func(path string) error {
-		c.SeedFiles = append(c.SeedFiles, path)
-		return nil
-	})
-	f.BoolVar(&c.Controls, "test-controls", f.Name() == "tepui emulator", `let any client use "tepui test", which can erase all data`)
-}
-
 func runTest(ctx context.Context, args []string) error {
-	none := func([]string) (struct{}, error) { return struct{}{}, nil }
 	name := func(operands []string) (testcontrol.Named, error) { return testcontrol.Named{Name: operands[0]}, nil }
 	step := func(operands []string) (step testcontrol.Step, err error) {
 		err = step.By.UnmarshalText([]byte(operands[0]))
@@ -39,18 +20,18 @@ func runTest(ctx context.Context, args []string) error {
 	}
 	return dispatch(ctx, "tepui test", "Controls an emulator, or a server that was started with --test-controls.", []command{
 		{"status", "show the clock, the saved states and the fault rules", runTestStatus},
-		testCommand("reset", "", "erase everything but saved states, and load the seed again", none),
+		testCommand("reset", "", "erase everything but saved states, and load the seed again", noBody),
 		testCommand("save", "NAME", "save the present state", name),
 		testCommand("restore", "NAME", "return to a saved state", name),
 		testCommand("forget", "NAME", "delete a saved state", name),
 		testCommand("advance", "DURATION", "move the clock forward, such as by 90m or 7d", step),
-		testCommand("collect", "", "hide every cell that a garbage-collection rule now covers", none),
+		testCommand("collect", "", "hide every cell that a garbage-collection rule now covers", noBody),
 		{"fault", "add a fault rule", runTestFault},
-		testCommand("clear-faults", "", "remove every fault rule", none),
+		testCommand("clear-faults", "", "remove every fault rule", noBody),
 	}, args)
 }
 
-func sentence(summary string) string { return strings.ToUpper(summary[:1]) + summary[1:] + "." }
+func noBody([]string) (struct{}, error) { return struct{}{}, nil }
 
 func testCommand[T any](name, operands, summary string, request func(operands []string) (T, error)) command {
 	return command{name, summary, func(ctx context.Context, args []string) error {
@@ -107,7 +88,7 @@ func runTestFault(ctx context.Context, args []string) error {
 func runTestStatus(ctx context.Context, args []string) error {
 	f := newOperatorFlags("test status", "", "Shows the clock, the saved states and the fault rules.")
 	asJSON := f.Bool("json", false, "print JSON")
-	status, err := callControl(ctx, f, "status", args, func([]string) (struct{}, error) { return struct{}{}, nil })
+	status, err := callControl(ctx, f, "status", args, noBody)
 	if err != nil {
 		return err
 	}

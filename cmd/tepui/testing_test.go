@@ -14,12 +14,10 @@ import (
 const shopSeed = "../../server/seed/testdata/shop.yaml"
 
 func TestSeedControlsExportAndImport(t *testing.T) {
-	c := cli{t, proctest.Run(t, "emulator", "--address", "127.0.0.1:0", "--seed", shopSeed).Addr()}
+	c := cli{t, proctest.Run(t, "emulator", "--address", anyPort, "--seed", shopSeed).Addr()}
 	export := func(id string) string { return c.ok("export", id, "--project", "demo", "--instance", "local") }
 	seeded, path := export("users"), filepath.Join(t.TempDir(), "users.jsonl")
-	if err := os.WriteFile(path, []byte(seeded), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.WriteFile(path, []byte(seeded), 0o600))
 	c.ok("test", "save", "base")
 	c.ok("test", "advance", "6d")
 	c.ok("test", "fault", "cut", "--rows", "1", "--row-prefix", `\x00`, "--count", "1")
