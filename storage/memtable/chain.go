@@ -14,7 +14,7 @@ const maxMergeBytes = 1 << 20
 // link is one run in a row's chain, which goes from newest to oldest.
 type link struct {
 	entries []byte
-	marks   []uint32
+	marks   []byte
 	commit  *commitlog.Commit
 	older   atomic.Pointer[link]
 	// loose runs are freed when they are merged; the rest lie in slabs.

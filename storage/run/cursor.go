@@ -1,16 +1,12 @@
 package run
 
-import (
-	"sort"
-
-	"github.com/tepuidb/tepui/storage/cell"
-)
+import "github.com/tepuidb/tepui/storage/cell"
 
 // Piece is a run, or the part of one that lies in one block of an SSTable.
 type Piece struct {
 	Bytes []byte
 	// Marks is what the function Marks made of Bytes, if anything.
-	Marks []uint32
+	Marks []byte
 	// More yields the later pieces. It is nil for the last.
 	More Pieces
 	// Split reports that the last column goes on in the next piece.
@@ -81,13 +77,14 @@ func (c *cursor) nextColumn(err *error) {
 
 // seek moves forward to the first column at target, or past it.
 func (c *cursor) seek(target *Column, past bool, err *error) {
-	for jumped := false; !c.done; {
+	// Many seeks are for a neighbour, which is quicker to step to.
+	const stepsBeforeJump = 2
+	for steps := 0; !c.done; steps++ {
 		if order := c.column.Compare(target); order > 0 || order == 0 && !past {
 			return
 		}
-		if !jumped && len(c.piece.Marks) > 0 {
+		if steps == stepsBeforeJump {
 			c.jump(target)
-			jumped = true
 		}
 		switch {
 		case len(c.rest) > 0:
@@ -96,20 +93,8 @@ func (c *cursor) seek(target *Column, past bool, err *error) {
 			c.done = true
 		default:
 			c.takePiece(*target, past, err)
+			steps = 0
 		}
-	}
-}
-
-// jump skips to the last mark before target, if that is ahead.
-func (c *cursor) jump(target *Column) {
-	run, marks := c.piece.Bytes, c.piece.Marks
-	i := sort.Search(len(marks), func(i int) bool {
-		var column Column
-		splitColumn(run[marks[i]:], &column)
-		return column.Compare(target) >= 0
-	})
-	if i > 0 && len(run)-int(marks[i-1]) < len(c.rest) {
-		c.rest = run[marks[i-1]:]
 	}
 }
 

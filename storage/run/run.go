@@ -194,16 +194,3 @@ func splitEntry(p []byte, e *Entry) (rest []byte, ok bool) {
 	e.Value = p[n:end:end]
 	return p[end:], true
 }
-
-// Marks indexes a long run, so that a seek need not visit every column.
-func Marks(run []byte) []uint32 {
-	const spacing = 1024
-	var marks []uint32
-	var c Column
-	for rest, next := run, spacing; len(rest) > 0 && next < len(run); _, rest, _ = splitColumn(rest, &c) {
-		if at := len(run) - len(rest); at >= next {
-			marks, next = append(marks, uint32(at)), at+spacing
-		}
-	}
-	return marks
-}

@@ -51,7 +51,8 @@ func (it *Iterator) Load(reference []byte) ([]byte, error) {
 // verifyValues loads those of the item in hand.
 func (it *Iterator) verifyValues(w *run.Walker) error {
 	w.Reset(0)
-	w.Add(run.Piece{Bytes: it.body, Values: it})
+	entries, _ := run.SplitMarks(it.body)
+	w.Add(run.Piece{Bytes: entries, Values: it})
 	for w.Next() {
 		for w.Entry() != nil {
 		}

@@ -10,12 +10,12 @@
 // hint is the four that follow, padded with zeros and read as a big-endian
 // number, so that a search need look at few keys.
 //
-// In a data block the key is a row and the body is a run. A row too big for one
-// block goes on in the next, cut between entries. The index has one item for
-// each data block: the key is the block's last row, and the body is uvarints for
-// the block's offset, its size, how that row goes on (0 not, 1 with a new column,
-// 2 within the column) and, if it does, the last column's slot and
-// length-prefixed qualifier.
+// In a data block the key is a row and the body is a run, after any marks
+// (see run.InsertMarks). A row too big for one block goes on in the next, cut
+// between entries. The index has one item for each data block: the key is the
+// block's last row, and the body is uvarints for the block's offset, its size, how
+// that row goes on (0 not, 1 with a new column, 2 within the column) and, if it
+// does, the last column's slot and length-prefixed qualifier.
 //
 // A value block holds one value of over 1 MiB. Its cell, in the next data block,
 // has uvarints for the block's offset and size in place of the value.

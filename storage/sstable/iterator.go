@@ -162,10 +162,11 @@ func (it *Iterator) Previous() []byte {
 func (it *Iterator) AddTo(w *run.Walker) { w.Add(it.piece()) }
 
 func (it *Iterator) piece() run.Piece {
+	entries, marks := run.SplitMarks(it.body)
 	if goesOn := it.goesOn(); goesOn != rowEnds {
-		return run.Piece{Bytes: it.body, More: it, Split: goesOn == columnGoesOn, Values: it}
+		return run.Piece{Bytes: entries, Marks: marks, More: it, Split: goesOn == columnGoesOn, Values: it}
 	}
-	return run.Piece{Bytes: it.body, Values: it}
+	return run.Piece{Bytes: entries, Marks: marks, Values: it}
 }
 
 // NextPiece implements run.Pieces.
@@ -211,7 +212,8 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 	if cacheRows {
 		if item, ok := r.cache.Rows.Get(r.key(hash)); ok {
 			if fields := wire.NewReader(item); bytes.Equal(fields.Bytes(), key) {
-				w.Add(run.Piece{Bytes: fields.Bytes(), Values: it})
+				entries, marks := run.SplitMarks(fields.Bytes())
+				w.Add(run.Piece{Bytes: entries, Marks: marks, Values: it})
 				return nil
 			}
 		}
@@ -221,8 +223,8 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 		return it.err
 	}
 	piece := it.piece()
-	if size := len(key) + len(piece.Bytes); cacheRows && it.missed && piece.More == nil && size <= min(maxCachedRowBytes, len(it.block)/2) {
-		r.cache.Rows.Put(r.key(hash), wire.AppendBytes(wire.AppendBytes(make([]byte, 0, size+6), key), piece.Bytes))
+	if size := len(key) + len(it.body); cacheRows && it.missed && piece.More == nil && size <= min(maxCachedRowBytes, len(it.block)/2) {
+		r.cache.Rows.Put(r.key(hash), wire.AppendBytes(wire.AppendBytes(make([]byte, 0, size+6), key), it.body))
 	}
 	w.Add(piece)
 	return nil

@@ -64,6 +64,7 @@ type Writer struct {
 	column  run.Column
 	// rowOpen and columnOpen report that the block has their headers.
 	rowOpen, columnOpen bool
+	runAt               int // where the open row's run starts in the block
 }
 
 // NewWriter writes to out, one block at a time.
@@ -85,7 +86,8 @@ func (w *Writer) Row(key []byte) {
 	if w.row == nil {
 		w.summary.FirstRow = slices.Clone(key)
 	}
-	w.row, w.rowOpen = append(w.row[:0], key...), false
+	w.endItem()
+	w.row = append(w.row[:0], key...)
 	if w.options.Bloom != NoBloom {
 		w.rowHash = HashRow(key)
 		w.hashes = append(w.hashes, w.rowHash)
@@ -136,6 +138,7 @@ func (w *Writer) prepare(sequence, expiry cell.Sequence) {
 	}
 	if !w.rowOpen {
 		w.data.start(w.row)
+		w.runAt = len(w.data.Bytes)
 	}
 	if !w.columnOpen {
 		w.data.Column(&w.column)
@@ -166,14 +169,21 @@ func (w *Writer) shares() map[cell.FamilyID]int64 {
 	return shares
 }
 
+func (w *Writer) endItem() {
+	if w.rowOpen {
+		w.data.Bytes = run.InsertMarks(w.data.Bytes, w.runAt)
+	}
+	w.rowOpen, w.columnOpen = false, false
+}
+
 func (w *Writer) cut(goesOn uint64) {
+	w.endItem()
 	w.weigh()
 	w.weighed, w.apartBytes = 0, 0
 	h := handle{lastRow: w.row, offset: w.summary.Bytes, goesOn: goesOn, lastColumn: w.column}
 	w.writeBlock(w.data.finish(), w.options.Compression)
 	h.size = int(w.summary.Bytes - h.offset)
 	h.appendTo(&w.index)
-	w.rowOpen, w.columnOpen = false, false
 }
 
 func (w *Writer) writeBlock(contents []byte, codec Compression) {
