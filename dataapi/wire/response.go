@@ -3,47 +3,19 @@ package wire
 import (
 	"bytes"
 	"encoding/binary"
-	"sync"
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/internal/rpc"
 	"github.com/tepuidb/tepui/storage/cell"
 )
 
 // Response is a message being written into pooled memory. Sending it gives the
 // memory to gRPC, which puts it back, and leaves the Response empty.
 type Response struct{ buffer *[]byte }
-
-const (
-	// gRPC hands back only buffers of more than a kilobyte.
-	firstBytes     = 2 << 10
-	maxPooledBytes = 2 << 20
-)
-
-// bufferPool differs from gRPC's own in not zeroing what it hands out.
-type bufferPool struct{ sync.Pool }
-
-var buffers bufferPool
-
-// Get implements mem.BufferPool.
-func (p *bufferPool) Get(length int) *[]byte {
-	b, ok := p.Pool.Get().(*[]byte)
-	if !ok || cap(*b) < length {
-		b = new(make([]byte, 0, max(length, firstBytes)))
-	}
-	*b = (*b)[:length]
-	return b
-}
-
-// Put implements mem.BufferPool.
-func (p *bufferPool) Put(b *[]byte) {
-	if cap(*b) <= maxPooledBytes {
-		p.Pool.Put(b)
-	}
-}
 
 // Len is the size of the message so far.
 func (r *Response) Len() int {
@@ -59,13 +31,13 @@ func (r *Response) EncodeWire() (mem.BufferSlice, error) {
 	if r.buffer = nil; b == nil {
 		return nil, nil
 	}
-	return mem.BufferSlice{mem.NewBuffer(b, &buffers)}, nil
+	return mem.BufferSlice{mem.NewBuffer(b, rpc.Buffers)}, nil
 }
 
 // grow returns the message with room for n more bytes. The caller stores it back.
 func (r *Response) grow(n int) []byte {
 	if r.buffer == nil {
-		r.buffer = buffers.Get(0)
+		r.buffer = rpc.Buffers.Get(0)
 	}
 	b := *r.buffer
 	if cap(b)-len(b) < n {

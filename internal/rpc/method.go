@@ -6,7 +6,7 @@ import (
 	"google.golang.org/grpc"
 )
 
-// Method is one unary method of a service of our own. One value serves both
+// Method is one method of a service of our own. One value serves both
 // sides, so they cannot disagree about its name or types.
 type Method[Request, Reply any] struct{ Service, Name string }
 
@@ -15,7 +15,7 @@ type None struct{}
 
 func (m Method[Request, Reply]) path() string { return "/" + m.Service + "/" + m.Name }
 
-// Call invokes the method on a connection from a Pool.
+// Call invokes a method that Handle serves, on a connection from a Pool.
 func (m Method[Request, Reply]) Call(ctx context.Context, conn grpc.ClientConnInterface, req *Request) (*Reply, error) {
 	reply := new(Reply)
 	if err := conn.Invoke(ctx, m.path(), req, reply); err != nil {
@@ -27,14 +27,15 @@ func (m Method[Request, Reply]) Call(ctx context.Context, conn grpc.ClientConnIn
 // Handler is a Method bound to the function that serves it.
 type Handler struct {
 	service string
-	desc    grpc.MethodDesc
+	methods []grpc.MethodDesc
+	streams []grpc.StreamDesc
 }
 
 // Handle binds the method to serve.
 func (m Method[Request, Reply]) Handle(serve func(context.Context, *Request) (*Reply, error)) Handler {
 	info := &grpc.UnaryServerInfo{FullMethod: m.path()}
 	untyped := func(ctx context.Context, req any) (any, error) { return serve(ctx, req.(*Request)) }
-	return Handler{m.Service, grpc.MethodDesc{
+	return Handler{service: m.Service, methods: []grpc.MethodDesc{{
 		MethodName: m.Name,
 		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 			req := new(Request)
@@ -46,14 +47,14 @@ func (m Method[Request, Reply]) Handle(serve func(context.Context, *Request) (*R
 			}
 			return intercept(ctx, req, info, untyped)
 		},
-	}}
+	}}}
 }
 
 // Register serves all the methods of one service.
 func Register(server grpc.ServiceRegistrar, handlers ...Handler) {
 	desc := &grpc.ServiceDesc{ServiceName: handlers[0].service}
 	for _, h := range handlers {
-		desc.Methods = append(desc.Methods, h.desc)
+		desc.Methods, desc.Streams = append(desc.Methods, h.methods...), append(desc.Streams, h.streams...)
 	}
 	server.RegisterService(desc, nil)
 }

@@ -83,11 +83,17 @@ func localAddress(ctx context.Context) net.Addr {
 	return caller.LocalAddr
 }
 
+// ours reports a method from which only nodes and their operator get answers.
+func ours(method string) bool { return strings.HasPrefix(method, "/tepui.") }
+
 // Options has a gRPC server's streams go through l. They must come before any
 // other interceptors, because l reads requests straight from the transport.
 func (l *Limiter) Options() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if ours(info.FullMethod) {
+				return handle(service, stream)
+			}
 			c, err := l.begin(stream.Context(), localAddress(stream.Context()), methodOf(info.FullMethod))
 			if err != nil {
 				return err
@@ -98,8 +104,7 @@ func (l *Limiter) Options() []grpc.ServerOption {
 		}),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			reply, err := handle(ctx, request)
-			// Only nodes and their operator get answers from our own services.
-			if err == nil && strings.HasPrefix(info.FullMethod, "/tepui.") {
+			if err == nil && ours(info.FullMethod) {
 				spare(localAddress(ctx))
 			}
 			return reply, err

@@ -12,8 +12,8 @@ import (
 	"github.com/tepuidb/tepui/tablet/api"
 )
 
-// prefetch is how many tablets one read of METADATA locates.
-const prefetch = 16
+// tabletsPerLookup is how many tablets one read of METADATA locates.
+const tabletsPerLookup = 16
 
 var errUnassigned = api.Errorf(api.NotServing, "the tablet has no server yet")
 
@@ -138,7 +138,7 @@ func (c *Client) locate(ctx context.Context, table cell.TableID, at edge) (locat
 	if !at.before {
 		end = cell.Successor(at.key)
 	}
-	tablets, err := c.Metadata.Find(ctx, table, end, prefetch)
+	tablets, err := c.Metadata.Find(ctx, table, end, tabletsPerLookup)
 	if err != nil {
 		return location{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tepuidb/tepui/coord"
+	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 )
 
@@ -14,6 +15,22 @@ import (
 type Remote interface {
 	Server
 	Master
+	// ReadAhead is Read for each of several windows in turn, in one call. It stops
+	// at any failure, and once it has a batch's worth of rows.
+	ReadAhead(ctx context.Context, req *api.BatchRequest, windows []cell.Range) Fetched
+}
+
+// Fetched is the batches of the first few windows of a ReadAhead.
+type Fetched struct {
+	Batches []FetchedBatch
+	// Free lets the memory of their rows be reused.
+	Free func()
+}
+
+// FetchedBatch is a batch with its rows.
+type FetchedBatch struct {
+	api.Batch
+	Rows api.RowBuffer
 }
 
 // Dial makes a Remote whose calls fail once alive ends.
@@ -71,7 +88,7 @@ func (d *Directory) Server(ctx context.Context, id api.ServerID) (Server, error)
 	if l := d.local.Load(); id == l.id && id != 0 {
 		return l.server, nil
 	}
-	return d.remote(ctx, id)
+	return d.Remote(ctx, id)
 }
 
 // Master finds the master, or fails with NotServing.
@@ -84,10 +101,11 @@ func (d *Directory) Master(ctx context.Context) (Master, error) {
 	if l := d.local.Load(); id == l.id && id != 0 {
 		return l.master, nil
 	}
-	return d.remote(ctx, id)
+	return d.Remote(ctx, id)
 }
 
-func (d *Directory) remote(ctx context.Context, id api.ServerID) (Remote, error) {
+// Remote finds a live server in another process, or fails with NotServing.
+func (d *Directory) Remote(ctx context.Context, id api.ServerID) (Remote, error) {
 	view, err := d.coord.View(ctx)
 	if err != nil {
 		return nil, err

@@ -17,11 +17,11 @@ import (
 func Register(registrar grpc.ServiceRegistrar, directory *fleet.Directory, programs Programs) {
 	c := callee{directory, programs}
 	rpc.Register(registrar,
-		serve(c, writeMethod, c.write),
-		serve(c, readMethod, c.read),
-		serve(c, changesMethod, func(server fleet.Server, ctx context.Context, req *api.ChangesRequest) (*frame, error) {
+		writeMethod.HandleLines(onServer(c, c.write)),
+		readMethod.HandleLines(onServer(c, c.read)),
+		changesMethod.Handle(onServer(c, func(server fleet.Server, ctx context.Context, req *api.ChangesRequest) (*frame, error) {
 			return &frame{bytes: encodeChanges(server.Changes(ctx, req))}, nil
-		}),
+		})),
 		answer(c, controlMethod, fleet.Server.Control),
 		answer(c, recoverMethod, fleet.Server.Recover),
 		answer(c, reportMethod, fleet.Server.Report),
@@ -41,21 +41,21 @@ type callee struct {
 // operation has the shape of a method expression of fleet.Server.
 type operation[Request, Value any] func(fleet.Server, context.Context, *Request) (Value, error)
 
-func serve[Request, Reply any](c callee, method rpc.Method[Request, Reply], do operation[Request, *Reply]) rpc.Handler {
-	return method.Handle(func(ctx context.Context, req *Request) (*Reply, error) {
+func onServer[Request, Reply any](c callee, do operation[Request, *Reply]) func(context.Context, *Request) (*Reply, error) {
+	return func(ctx context.Context, req *Request) (*Reply, error) {
 		server, _ := c.directory.Local()
 		if server == nil {
 			return nil, status.Error(codes.Unavailable, "this node has no tablet server yet")
 		}
 		return do(server, ctx, req)
-	})
+	}
 }
 
 func answer[Request, Value any](c callee, method rpc.Method[Request, reply[Value]], do operation[Request, Value]) rpc.Handler {
-	return serve(c, method, func(server fleet.Server, ctx context.Context, req *Request) (*reply[Value], error) {
+	return method.Handle(onServer(c, func(server fleet.Server, ctx context.Context, req *Request) (*reply[Value], error) {
 		value, err := do(server, ctx, req)
 		return &reply[Value]{value, failureOf(err)}, nil
-	})
+	}))
 }
 
 func valueless[Request any](do func(fleet.Server, context.Context, *Request) error) operation[Request, rpc.None] {
@@ -80,20 +80,25 @@ func (c callee) write(server fleet.Server, ctx context.Context, req *frame) (*fr
 	return &frame{encodeResults(results), capped.Wanted()}, nil
 }
 
-func (c callee) read(server fleet.Server, ctx context.Context, encoded *frame) (*frame, error) {
-	req, err := c.programs.decodeRead(encoded.bytes)
+func (c callee) read(server fleet.Server, ctx context.Context, encoded *frame) (*rowsFrame, error) {
+	answer := &rowsFrame{buffer: rpc.Buffers.Get(0)}
+	rows := api.RowBuffer{Bytes: *answer.buffer}
+	req, windows, err := c.programs.decodeRead(encoded.bytes)
 	if err != nil {
-		return &frame{bytes: appendBatch(nil, api.Batch{}, api.Errorf(api.Invalid, "%v", err))}, nil
-	}
-	var rows api.RowBuffer
-	if req.Continued {
-		rows.Bytes = make([]byte, 0, api.BatchBytes+api.BatchBytes/8)
+		answer.bytes = endBatch(startBatch(rows.Bytes), 0, api.Batch{}, api.Errorf(api.Invalid, "%v", err))
+		return answer, nil
 	}
 	ctx, capped := room.WithCap(ctx, encoded.rowBytes)
 	req.Program = api.Under(ctx, req.Program)
-	batch, err := server.Read(ctx, req, &rows)
-	if wanted := capped.Wanted(); wanted > 0 {
-		return &frame{rowBytes: wanted}, nil
+	for i := 0; i < len(windows) && err == nil && len(rows.Bytes) < api.BatchBytes/2; i++ {
+		start := len(rows.Bytes)
+		req.Window, req.Ranges, rows.Bytes = windows[i].bounds, windows[i].ranges, startBatch(rows.Bytes)
+		var batch api.Batch
+		batch, err = server.Read(ctx, req, &rows)
+		rows.Bytes = endBatch(rows.Bytes, start, batch, err)
 	}
-	return &frame{bytes: appendBatch(rows.Bytes, batch, err)}, nil
+	if answer.bytes, answer.rowBytes = rows.Bytes, capped.Wanted(); answer.rowBytes > 0 {
+		answer.bytes = answer.bytes[:0]
+	}
+	return answer, nil
 }

@@ -1,12 +1,15 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/grpc"
 
 	"github.com/tepuidb/tepui/internal/room"
 	"github.com/tepuidb/tepui/internal/rpc"
+	"github.com/tepuidb/tepui/internal/wire"
+	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/fleet"
 )
@@ -16,34 +19,38 @@ type caller struct {
 	alive   context.Context
 	address string
 	conn    grpc.ClientConnInterface
+	writes  *rpc.Lines[frame, frame]
+	reads   *rpc.Lines[frame, rowsFrame]
 }
 
 // Dialer reaches other processes through pool.
 func Dialer(pool *rpc.Pool) fleet.Dial {
 	return func(alive context.Context, address string) (fleet.Remote, error) {
 		conn, err := pool.Conn(address)
-		return &caller{alive, address, conn}, err
+		return &caller{alive, address, conn, writeMethod.Lines(alive, conn), readMethod.Lines(alive, conn)}, err
 	}
 }
 
-// call makes one call. If no answer comes, it fails with the kind lost.
-func call[Request, Reply any](ctx context.Context, c *caller, method rpc.Method[Request, Reply], req *Request, lost api.Kind) (*Reply, error) {
+// unanswered is the error of a call, which is of the kind lost if no answer came.
+func (c *caller) unanswered(ctx context.Context, err error, lost api.Kind) error {
+	if ctx.Err() != nil || err == nil {
+		return ctx.Err()
+	}
+	return api.Errorf(lost, "tablet server %s: %v", c.address, err)
+}
+
+// call makes a call that is safe to repeat.
+func call[Request, Reply any](ctx context.Context, c *caller, method rpc.Method[Request, Reply], req *Request) (*Reply, error) {
 	bounded, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.alive, cancel)()
 	answer, err := method.Call(bounded, c.conn, req)
-	switch {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case err != nil:
-		return nil, api.Errorf(lost, "tablet server %s: %v", c.address, err)
-	}
-	return answer, nil
+	return answer, c.unanswered(ctx, err, api.NotServing)
 }
 
-// ask makes a call that is safe to repeat.
+// ask is call for a method whose reply may be a failure.
 func ask[Request, Value any](ctx context.Context, c *caller, method rpc.Method[Request, reply[Value]], req *Request) (value Value, err error) {
-	answer, err := call(ctx, c, method, req, api.NotServing)
+	answer, err := call(ctx, c, method, req)
 	if err != nil {
 		return value, err
 	}
@@ -53,14 +60,14 @@ func ask[Request, Value any](ctx context.Context, c *caller, method rpc.Method[R
 // exchange makes a call whose answer may hold large rows. The room for them is
 // made here, so that a server never waits for memory on another's behalf. Writes
 // between processes have ids, so none that is repeated applies twice.
-func (c *caller) exchange(ctx context.Context, method rpc.Method[frame, frame], encoded []byte, lost api.Kind) (*frame, error) {
+func exchange[Reply interface{ wanted() int }](ctx context.Context, c *caller, send func(context.Context, *frame) (Reply, error), encoded []byte, lost api.Kind) (Reply, error) {
 	for {
-		answer, err := call(ctx, c, method, &frame{encoded, room.Allowed(ctx)}, lost)
-		if err != nil || answer.rowBytes == 0 {
+		answer, err := send(ctx, &frame{encoded, room.Allowed(ctx)})
+		if err = c.unanswered(ctx, err, lost); err != nil || answer.wanted() == 0 {
 			return answer, err
 		}
-		if err := room.Need(ctx, answer.rowBytes); err != nil {
-			return nil, err
+		if err := room.Need(ctx, answer.wanted()); err != nil {
+			return answer, err
 		}
 	}
 }
@@ -69,7 +76,7 @@ func (c *caller) Write(ctx context.Context, table api.Table, writes []api.RowWri
 	encoded, err := encodeWrites(table, writes)
 	if err == nil {
 		var answer *frame
-		if answer, err = c.exchange(ctx, writeMethod, encoded, api.Unavailable); err == nil {
+		if answer, err = exchange(ctx, c, c.writes.Call, encoded, api.Unavailable); err == nil {
 			err = decodeResults(answer.bytes, results)
 		}
 	}
@@ -78,30 +85,47 @@ func (c *caller) Write(ctx context.Context, table api.Table, writes []api.RowWri
 	}
 }
 
+func (c *caller) read(ctx context.Context, req *api.BatchRequest, windows ...cell.Range) (*rowsFrame, error) {
+	encoded, err := encodeRead(req, windows)
+	if err != nil {
+		return nil, err
+	}
+	return exchange(ctx, c, c.reads.Call, encoded, api.NotServing)
+}
+
 func (c *caller) Read(ctx context.Context, req *api.BatchRequest, sink api.RowSink) (api.Batch, error) {
-	encoded, err := encodeRead(req)
+	answer, err := c.read(ctx, req, req.Window)
 	if err != nil {
 		return api.Batch{}, err
 	}
-	answer, err := c.exchange(ctx, readMethod, encoded, api.NotServing)
-	if err != nil {
-		return api.Batch{}, err
-	}
-	rows, batch, err := decodeBatch(answer.bytes)
+	defer answer.free()
+	r := wire.NewReader(answer.bytes)
+	fetched, err := readBatch(&r)
 	if api.KindOf(err) == api.Unavailable {
 		// Nothing has reached the sink yet, so the batch can be asked for again.
 		return api.Batch{}, api.Errorf(api.NotServing, "%v", err)
 	}
-	if buffer, ok := sink.(*api.RowBuffer); ok && len(buffer.Bytes) == 0 {
-		buffer.Bytes = rows
-	} else if err := (&api.RowBuffer{Bytes: rows}).Replay(sink); err != nil {
-		return batch, err
+	return fetched.Batch, cmp.Or(fetched.Rows.Replay(sink), err)
+}
+
+func (c *caller) ReadAhead(ctx context.Context, req *api.BatchRequest, windows []cell.Range) fleet.Fetched {
+	answer, err := c.read(ctx, req, windows...)
+	if err != nil {
+		return fleet.Fetched{}
 	}
-	return batch, err
+	batches := make([]fleet.FetchedBatch, 0, len(windows))
+	for r := wire.NewReader(answer.bytes); r.More(); {
+		batch, err := readBatch(&r)
+		if err != nil {
+			break
+		}
+		batches = append(batches, batch)
+	}
+	return fleet.Fetched{Batches: batches, Free: answer.free}
 }
 
 func (c *caller) Changes(ctx context.Context, req *api.ChangesRequest) (*api.ChangesResult, error) {
-	answer, err := call(ctx, c, changesMethod, req, api.NotServing)
+	answer, err := call(ctx, c, changesMethod, req)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tepuidb/tepui/internal/wire"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
+	"github.com/tepuidb/tepui/tablet/fleet"
 )
 
 // Programs has the decoder for each kind of row program.
@@ -134,56 +135,76 @@ func decodeResults(b []byte, results []api.WriteResult) error {
 	return r.Err()
 }
 
-func encodeRead(req *api.BatchRequest) ([]byte, error) {
-	ranges := cell.Overlapping(req.Ranges, req.Window)
-	b := appendRange(appendTable(make([]byte, 0, 128), req.Table), req.Window)
+// encodeRead leaves out req.Window, in favour of windows.
+func encodeRead(req *api.BatchRequest, windows []cell.Range) ([]byte, error) {
+	b := appendTable(make([]byte, 0, 128*len(windows)), req.Table)
 	b = binary.AppendVarint(wire.AppendBool(wire.AppendBool(b, req.Reverse), req.Continued), req.Limit)
-	b = binary.AppendUvarint(binary.AppendUvarint(b, req.Snapshot), uint64(len(ranges)))
-	for _, keys := range ranges {
-		b = appendRange(b, keys)
+	b = binary.AppendUvarint(binary.AppendUvarint(b, req.Snapshot), uint64(len(windows)))
+	for _, bounds := range windows {
+		ranges := cell.Overlapping(req.Ranges, bounds)
+		b = binary.AppendUvarint(appendRange(b, bounds), uint64(len(ranges)))
+		for _, keys := range ranges {
+			b = appendRange(b, keys)
+		}
 	}
 	return appendProgram(b, req.Program)
 }
 
-func (p Programs) decodeRead(b []byte) (req *api.BatchRequest, err error) {
-	r := wire.NewReader(b)
-	req = new(api.BatchRequest)
-	req.Table, req.Window = readTable(&r), readRange(&r)
-	req.Reverse, req.Continued, req.Limit, req.Snapshot = r.Bool(), r.Bool(), r.Int(), r.Uint()
-	for count := r.Count(); count > 0 && r.Err() == nil; count-- {
-		req.Ranges = append(req.Ranges, readRange(&r))
-	}
-	if req.Program, err = p.read(&r); err != nil {
-		return nil, err
-	}
-	return req, r.Err()
+// window is a BatchRequest's Window, with the Ranges that meet it.
+type window struct {
+	bounds cell.Range
+	ranges []cell.Range
 }
 
-// A batch's reply is its rows, then a trailer, then the trailer's size in four
-// bytes, so that the rows are written once, where they are sent from.
-func appendBatch(rows []byte, batch api.Batch, err error) []byte {
-	b := appendError(rows, err)
+func (p Programs) decodeRead(b []byte) (req *api.BatchRequest, windows []window, err error) {
+	r := wire.NewReader(b)
+	req = new(api.BatchRequest)
+	req.Table, req.Reverse, req.Continued, req.Limit, req.Snapshot = readTable(&r), r.Bool(), r.Bool(), r.Int(), r.Uint()
+	var ranges []cell.Range
+	for left := r.Count(); left > 0 && r.Err() == nil; left-- {
+		bounds, from := readRange(&r), len(ranges)
+		for count := r.Count(); count > 0 && r.Err() == nil; count-- {
+			ranges = append(ranges, readRange(&r))
+		}
+		windows = append(windows, window{bounds, ranges[from:]})
+	}
+	if req.Program, err = p.read(&r); err != nil {
+		return nil, nil, err
+	}
+	return req, windows, r.Err()
+}
+
+// A batch is its rows, with their length, and then its outcome. The length is a
+// varint padded to a fixed size, so that the rows are written once, where they are sent from.
+const lengthBytes = 5
+
+func startBatch(b []byte) []byte { return append(b, make([]byte, lengthBytes)...) }
+
+// endBatch ends the batch that begins at b[start].
+func endBatch(b []byte, start int, batch api.Batch, err error) []byte {
+	length := len(b) - start - lengthBytes
+	for i := range lengthBytes {
+		b[start+i] = byte(length>>(7*i)) | 0x80
+	}
+	b[start+lengthBytes-1] &^= 0x80
+	b = appendError(b, err)
 	for _, n := range [...]int64{batch.RowsSeen, batch.CellsSeen, batch.Rows, batch.Bytes} {
 		b = binary.AppendVarint(b, n)
 	}
-	b = wire.AppendBytes(wire.AppendBool(wire.AppendBool(b, batch.More), batch.Ended), batch.LastScanned)
-	return binary.LittleEndian.AppendUint32(b, uint32(len(b)-len(rows)))
+	return wire.AppendBytes(wire.AppendBool(wire.AppendBool(b, batch.More), batch.Ended), batch.LastScanned)
 }
 
-func decodeBatch(b []byte) (rows []byte, batch api.Batch, err error) {
-	end := len(b) - 4
-	if end < 0 || int(binary.LittleEndian.Uint32(b[end:])) > end {
-		return nil, batch, wire.ErrMalformed
+// readBatch shares r's memory only in the rows.
+func readBatch(r *wire.Reader) (fleet.FetchedBatch, error) {
+	rows, err := r.Bytes(), readError(r)
+	batch := api.Batch{
+		ReadStats: api.ReadStats{RowsSeen: r.Int(), CellsSeen: r.Int()}, Rows: r.Int(), Bytes: r.Int(),
+		More: r.Bool(), Ended: r.Bool(), LastScanned: slices.Clone(r.Bytes()),
 	}
-	split := end - int(binary.LittleEndian.Uint32(b[end:]))
-	r := wire.NewReader(b[split:end])
-	err = readError(&r)
-	batch.RowsSeen, batch.CellsSeen, batch.Rows, batch.Bytes = r.Int(), r.Int(), r.Int(), r.Int()
-	batch.More, batch.Ended, batch.LastScanned = r.Bool(), r.Bool(), r.Bytes()
 	if r.Err() != nil {
-		return nil, api.Batch{}, r.Err()
+		return fleet.FetchedBatch{}, r.Err()
 	}
-	return b[:split], batch, err
+	return fleet.FetchedBatch{Batch: batch, Rows: api.RowBuffer{Bytes: rows}}, err
 }
 
 func encodeChanges(result *api.ChangesResult, err error) []byte {

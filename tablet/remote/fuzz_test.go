@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tepuidb/tepui/internal/fuzztest"
+	"github.com/tepuidb/tepui/internal/wire"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/filter"
@@ -24,11 +25,11 @@ func FuzzMessage(f *testing.F) {
 		{Row: []byte("a"), ID: []byte("id"), Mutations: mutations},
 		{Row: []byte("b"), Condition: &api.Condition{Test: test, Otherwise: mutations}},
 	})
-	read, _ := encodeRead(&api.BatchRequest{ReadRequest: api.ReadRequest{Ranges: []cell.Range{{End: []byte("z")}}, Program: test}})
-	var rows api.RowBuffer
+	read, _ := encodeRead(&api.BatchRequest{ReadRequest: api.ReadRequest{Ranges: []cell.Range{{End: []byte("z")}}, Program: test}}, []cell.Range{{End: []byte("m")}, {Start: []byte("m")}})
+	rows := api.RowBuffer{Bytes: startBatch(nil)}
 	_ = rows.Row(&cell.Row{Key: []byte("a"), Cells: cells}) // it cannot fail
 	for _, message := range [][]byte{
-		writes, read, appendBatch(rows.Bytes, api.Batch{More: true, LastScanned: []byte("a")}, nil),
+		writes, read, endBatch(rows.Bytes, 0, api.Batch{More: true, LastScanned: []byte("a")}, nil),
 		encodeResults([]api.WriteResult{{Cells: cells}, {Err: api.Errorf(api.Invalid, "no")}}),
 		encodeChanges(&api.ChangesResult{Changes: []api.Change{{Row: []byte("a"), Mutations: mutations}}}, nil),
 	} {
@@ -44,10 +45,10 @@ func FuzzMessage(f *testing.F) {
 			}
 		}
 		// The rest must only return.
-		_, _ = programs.decodeRead(message)
+		_, _, _ = programs.decodeRead(message)
 		_, _ = decodeChanges(message)
 		_ = decodeResults(message, make([]api.WriteResult, 2))
-		rows, _, _ := decodeBatch(message)
-		_ = (&api.RowBuffer{Bytes: rows}).Replay(new(api.RowBuffer))
+		fetched, _ := readBatch(new(wire.NewReader(message)))
+		_ = fetched.Rows.Replay(new(api.RowBuffer))
 	})
 }

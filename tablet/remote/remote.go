@@ -3,14 +3,10 @@
 package remote
 
 import (
-	"encoding/binary"
-
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 
 	"github.com/tepuidb/tepui/internal/rpc"
-	"github.com/tepuidb/tepui/internal/wire"
 	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/fleet"
 )
@@ -20,7 +16,7 @@ const Service = "tepui.TabletServer"
 
 var (
 	writeMethod   = rpc.Method[frame, frame]{Service: Service, Name: "Write"}
-	readMethod    = rpc.Method[frame, frame]{Service: Service, Name: "Read"}
+	readMethod    = rpc.Method[frame, rowsFrame]{Service: Service, Name: "Read"}
 	changesMethod = rpc.Method[api.ChangesRequest, frame]{Service: Service, Name: "Changes"}
 	controlMethod = rpc.Method[api.ControlRequest, reply[*api.TabletStats]]{Service: Service, Name: "Control"}
 	loadMethod    = rpc.Method[fleet.Span, reply[rpc.None]]{Service: Service, Name: "Load"}
@@ -29,29 +25,6 @@ var (
 	reportMethod  = rpc.Method[fleet.ReportRequest, reply[*fleet.Report]]{Service: Service, Name: "Report"}
 	commandMethod = rpc.Method[fleet.Command, reply[rpc.None]]{Service: Service, Name: "Command"}
 )
-
-// frame is a message that is already encoded.
-type frame struct {
-	bytes []byte
-	// rowBytes, in a request, is the size of row for which the caller has room,
-	// or zero for any. In a reply, unless zero, it is what the caller must make
-	// room for before it asks again. It follows the bytes.
-	rowBytes int
-}
-
-func (f *frame) EncodeWire() (mem.BufferSlice, error) {
-	return mem.BufferSlice{mem.SliceBuffer(f.bytes), mem.SliceBuffer(binary.LittleEndian.AppendUint64(nil, uint64(f.rowBytes)))}, nil
-}
-
-func (f *frame) DecodeWire(data mem.BufferSlice) error {
-	all := data.Materialize()
-	end := len(all) - 8
-	if end < 0 {
-		return wire.ErrMalformed
-	}
-	f.bytes, f.rowBytes = all[:end], int(binary.LittleEndian.Uint64(all[end:]))
-	return nil
-}
 
 // failure is an error from the callee. It travels inside the reply, so that an
 // error of the call itself always means that the callee may not have answered.
