@@ -19,8 +19,8 @@ func (s tableAdmin) DropRowRange(ctx context.Context, req *adminpb.DropRowRangeR
 	case nil:
 		return nil, invalid("One of row_key_prefix and delete_all_data_from_table must be set.")
 	case *adminpb.DropRowRangeRequest_RowKeyPrefix:
-		if len(prefix) == 0 || len(prefix) > maxRowKeyBytes {
-			return nil, badField("row_key_prefix", "must be non-empty and at most %d bytes", maxRowKeyBytes)
+		if len(prefix) == 0 || len(prefix) > cell.MaxKeyBytes {
+			return nil, badField("row_key_prefix", "must be non-empty and at most %d bytes", cell.MaxKeyBytes)
 		}
 	}
 	table, err := s.findTable(ctx, req.Name)

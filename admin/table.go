@@ -17,10 +17,7 @@ import (
 	"github.com/tepuidb/tepui/storage/cell"
 )
 
-const (
-	maxRowKeyBytes = 4 << 10
-	maxSplits      = 10_000
-)
+const maxSplits = 10_000
 
 func (s tableAdmin) CreateTable(ctx context.Context, req *adminpb.CreateTableRequest) (*adminpb.Table, error) {
 	name, err := resource.TableName.Child(req.Parent, req.TableId)
@@ -58,8 +55,8 @@ func splitKeys(splits []*adminpb.CreateTableRequest_Split) ([][]byte, error) {
 	}
 	keys := make([][]byte, len(splits))
 	for i, split := range splits {
-		if keys[i] = split.GetKey(); len(keys[i]) == 0 || len(keys[i]) > maxRowKeyBytes {
-			return nil, badField("initial_splits", "Error in element #%d : Row keys must be non-empty and at most %d bytes", i, maxRowKeyBytes)
+		if keys[i] = split.GetKey(); len(keys[i]) == 0 || len(keys[i]) > cell.MaxKeyBytes {
+			return nil, badField("initial_splits", "Error in element #%d : Row keys must be non-empty and at most %d bytes", i, cell.MaxKeyBytes)
 		}
 	}
 	return keys, nil

@@ -13,12 +13,12 @@ import (
 
 	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/dataapi/wire"
+	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 )
 
 // The service's limits.
 const (
-	maxKeyBytes       = 4 << 10
 	maxQualifierBytes = 16 << 10
 	maxValueBytes     = 100 << 20
 	maxMutationBytes  = 200 << 20
@@ -64,8 +64,8 @@ func checkKey(key []byte) error {
 	switch {
 	case len(key) == 0:
 		return invalid("Row keys must be non-empty")
-	case len(key) > maxKeyBytes:
-		return invalid("Row keys must be at most %d bytes, but found %d", maxKeyBytes, len(key))
+	case len(key) > cell.MaxKeyBytes:
+		return invalid("Row keys must be at most %d bytes, but found %d", cell.MaxKeyBytes, len(key))
 	default:
 		return nil
 	}

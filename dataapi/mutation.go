@@ -9,9 +9,9 @@ import (
 
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/dataapi/wire"
+	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/aggregate/hll"
 	"github.com/tepuidb/tepui/tablet/api"
-	"github.com/tepuidb/tepui/tablet/filter"
 )
 
 // serverTime is the timestamp that asks for the time of the write.
@@ -76,7 +76,7 @@ func (t *translator) list(name string, row []byte, list wire.List) (translated, 
 	if list.Bytes > maxMutationBytes {
 		return translated{}, inField(name, invalid("A row's mutations have %d bytes; limit %d", list.Bytes, maxMutationBytes))
 	}
-	t.current = translated{outsideView: t.view != nil && !filter.Contains(t.view.rows, row)}
+	t.current = translated{outsideView: t.view != nil && !cell.InSet(t.view.rows, row)}
 	start := len(t.mutations)
 	t.mutations = slices.Grow(t.mutations, list.Count)
 	var in wire.Mutation

@@ -14,7 +14,6 @@ import (
 	"github.com/tepuidb/tepui/dataapi/wire"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
-	"github.com/tepuidb/tepui/tablet/filter"
 )
 
 // maxResponseBytes bounds a response unless one row is bigger. In emulator mode
@@ -102,7 +101,7 @@ func (s *service) planRead(r *reader, t *target) error {
 	}
 	r.request.Program = p.compiled
 	if len(p.rows) != 1 || !p.rows[0].Equal(cell.Range{}) {
-		r.request.Ranges = filter.Intersect(r.request.Ranges, p.rows)
+		r.request.Ranges = cell.Intersection(r.request.Ranges, p.rows)
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
-	"github.com/tepuidb/tepui/tablet/filter"
 )
 
 // view is the cells that an authorized view admits.
@@ -53,7 +52,7 @@ func (v *view) qualifiers(family cell.FamilyID) []cell.Range {
 }
 
 func (v *view) admitsQualifier(qualifier []byte) bool {
-	return slices.ContainsFunc(v.columns, func(f api.FamilySelection) bool { return filter.Contains(f.Qualifiers, qualifier) })
+	return slices.ContainsFunc(v.columns, func(f api.FamilySelection) bool { return cell.InSet(f.Qualifiers, qualifier) })
 }
 
 func (v *view) admitsMutation(m *api.Mutation) bool {
@@ -63,7 +62,7 @@ func (v *view) admitsMutation(m *api.Mutation) bool {
 	case api.DeleteFamily:
 		return len(set) == 1 && set[0].Equal(cell.Range{})
 	default:
-		return filter.Contains(set, m.Qualifier)
+		return cell.InSet(set, m.Qualifier)
 	}
 }
 
@@ -72,5 +71,5 @@ func (t *target) rowsOf(set []cell.Range) []cell.Range {
 	if t.view == nil {
 		return set
 	}
-	return filter.Intersect(t.view.rows, set)
+	return cell.Intersection(t.view.rows, set)
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net"
 	"strconv"
 	"strings"
@@ -12,9 +11,7 @@ import (
 
 	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/hbase"
-	"github.com/tepuidb/tepui/hbase/program"
 	"github.com/tepuidb/tepui/hbase/schema"
-	"github.com/tepuidb/tepui/tablet/remote"
 )
 
 // DefaultHBaseInstance holds the tables of HBase's default namespace.
@@ -81,11 +78,4 @@ func splitAdvertised(address string) (host string, port uint16, err error) {
 	}
 	number, err := strconv.ParseUint(portText, 10, 16)
 	return host, uint16(number), err
-}
-
-// withHBasePrograms applies to every node, since another may have the HBase port.
-func withHBasePrograms(programs remote.Programs) remote.Programs {
-	programs = maps.Clone(programs)
-	programs[program.ReadKind], programs[program.UpdateKind] = program.DecodeRead, program.DecodeUpdate
-	return programs
 }

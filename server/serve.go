@@ -16,6 +16,7 @@ import (
 	"github.com/tepuidb/tepui/admin"
 	"github.com/tepuidb/tepui/dataapi"
 	"github.com/tepuidb/tepui/dataapi/sql"
+	"github.com/tepuidb/tepui/hbase/program"
 	"github.com/tepuidb/tepui/internal/rpc"
 	"github.com/tepuidb/tepui/server/gate"
 	"github.com/tepuidb/tepui/server/grants"
@@ -36,6 +37,9 @@ var programs = remote.Programs{
 	filter.Kind:          filter.Decode,
 	sql.ProgramKind:      sql.DecodeProgram,
 	metadata.ProgramKind: metadata.DecodeProgram,
+	// Another node may have the HBase port, even if this one does not.
+	program.ReadKind:   program.DecodeRead,
+	program.UpdateKind: program.DecodeUpdate,
 }
 
 // serve starts the front ends.
@@ -70,7 +74,7 @@ func (n *Node) serve() {
 	n.registerJoin(peers)
 	if n.member != nil && c.durable() {
 		n.member.Register(peers)
-		remote.Register(peers, n.directory, withHBasePrograms(programs))
+		remote.Register(peers, n.directory, programs)
 	}
 	routes := http.NewServeMux()
 	for pattern, handler := range n.routes() {

@@ -74,9 +74,14 @@ func (t *Tablet) startCompaction(ctx context.Context) (c *compaction, err error)
 		c.version.release()
 		return nil, err
 	}
+	return c, nil
+}
+
+func (c *compaction) newRewrite() *rewrite {
+	r := c.base
 	r.layout = c.version.descriptor.Clone()
 	r.layout.Arrange(r.schema)
-	return c, nil
+	return &r
 }
 
 // errOvertaken has a compaction tried again, since it has not cleaned its files.
@@ -84,7 +89,7 @@ var errOvertaken = api.Errorf(api.NotServing, "a drop removed files that were be
 
 // merge is a merging compaction of neighbouring files of one group.
 func (c *compaction) merge(group, from, to int) error {
-	v, r := c.version, c.base
+	v, r := c.version, c.newRewrite()
 	defer r.release()
 	g := &v.descriptor.Groups[group]
 	r.bottom = from == 0
@@ -163,7 +168,7 @@ func (t *Tablet) major(ctx context.Context) error {
 
 // regroup rewrites all cells into the groups that the schema now names.
 func (c *compaction) regroup() error {
-	v, r := c.version, c.base
+	v, r := c.version, c.newRewrite()
 	defer r.release()
 	var m merger
 	m.reset(r.ctx, cellSpace)

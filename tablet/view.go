@@ -33,9 +33,7 @@ type view struct {
 	cells  []cell.Cell
 	// valueBytes is the size of the values in cells.
 	valueBytes int
-	// refusal is why the present row was not gathered whole.
-	refusal error
-	row     cell.Row
+	row        cell.Row
 }
 
 // keptCells bounds the memory that an idle view keeps.
@@ -159,7 +157,7 @@ func (v *view) resetWalker(key []byte) {
 // gather fills row with the selected cells of the row that was entered.
 func (v *view) gather(key []byte) error {
 	used := len(v.cells)
-	v.row.Key, v.cells, v.valueBytes, v.refusal = key, v.cells[:0], 0, nil
+	v.row.Key, v.cells, v.valueBytes = key, v.cells[:0], 0
 	if w := &v.walker; v.selection.Families == nil {
 		for more := w.Next(); more; {
 			if family := w.Column.Slot.Family(); family != 0 && !v.enterFamily(family) {
@@ -175,8 +173,8 @@ func (v *view) gather(key []byte) error {
 		clear(v.cells[len(v.cells):used]) // or they would keep old blocks alive
 	}
 	v.row.Cells = v.cells
-	if v.refusal != nil {
-		return v.refusal
+	if v.err != nil {
+		return v.err
 	}
 	return v.walker.Err()
 }
@@ -184,14 +182,14 @@ func (v *view) gather(key []byte) error {
 // roomForValues comes as a row grows, so that one far too large is never held whole.
 func (v *view) roomForValues() bool {
 	if v.valueBytes > maxGatheredBytes {
-		v.refusal = &api.Error{
+		v.err = &api.Error{
 			Kind: api.Precondition, LargeRow: slices.Clone(v.row.Key),
 			Message: "Row '" + printable(v.row.Key) + "' has over 1 GiB of values. Read fewer of its columns or versions.",
 		}
 	} else {
-		v.refusal = room.Need(v.ctx, v.valueBytes)
+		v.err = room.Need(v.ctx, v.valueBytes)
 	}
-	return v.refusal == nil
+	return v.err == nil
 }
 
 var everyQualifier = []cell.Range{{}}

@@ -7,17 +7,14 @@ import (
 	"strings"
 
 	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/fleet"
 	"github.com/tepuidb/tepui/tablet/metadata"
 )
 
-const (
-	// Metadata is the name of the table that lists all other tables' tablets.
-	Metadata = "METADATA"
-	// maxKeyBytes is the longest row key that the data API takes.
-	maxKeyBytes = 4 << 10
-)
+// Metadata is the name of the table that lists all other tables' tablets.
+const Metadata = "METADATA"
 
 // Table is how a table is stored.
 type Table struct {
@@ -142,8 +139,8 @@ func (s *Service) Compact(ctx context.Context, name string) error {
 
 // Split makes key the start of a tablet. No automatic merge undoes that.
 func (s *Service) Split(ctx context.Context, name string, key Key) error {
-	if len(key) == 0 || len(key) > maxKeyBytes {
-		return api.Errorf(api.Invalid, "a key to split at must have 1 to %d bytes", maxKeyBytes)
+	if len(key) == 0 || len(key) > cell.MaxKeyBytes {
+		return api.Errorf(api.Invalid, "a key to split at must have 1 to %d bytes", cell.MaxKeyBytes)
 	}
 	table, err := s.table(ctx, name)
 	if err != nil {

@@ -42,6 +42,9 @@ type Cell struct {
 	Expiry Sequence
 }
 
+// MaxKeyBytes is the longest row key that Cloud Bigtable takes. The engine has no limit.
+const MaxKeyBytes = 4 << 10
+
 // Row is a key with cells in the order of Compare.
 type Row struct {
 	Key   []byte

@@ -123,3 +123,24 @@ func Clip(set []Range, bounds Range) []Range {
 	}
 	return set
 }
+
+// Intersection is a new set of the keys that lie in both sets.
+func Intersection(a, b []Range) []Range {
+	var both []Range
+	for _, bounds := range b {
+		both = append(both, Clip(a, bounds)...)
+	}
+	return both
+}
+
+// InSet reports whether key lies in a set.
+func InSet(set []Range, key []byte) bool {
+	for len(set) > 1 {
+		if half := len(set) / 2; bytes.Compare(key, set[half].Start) < 0 {
+			set = set[:half]
+		} else {
+			set = set[half:]
+		}
+	}
+	return len(set) == 1 && set[0].Contains(key)
+}

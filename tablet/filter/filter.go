@@ -159,7 +159,7 @@ func (n *node) rows() []cell.Range {
 		return n.pattern.Keys().Ranges
 	case Chain:
 		for i := range n.children {
-			set = Intersect(set, n.children[i].rows())
+			set = cell.Intersection(set, n.children[i].rows())
 			if n.children[i].sinks() {
 				break // what is sunk escapes the later members
 			}
@@ -177,13 +177,4 @@ func (n *node) rows() []cell.Range {
 
 func (n *node) sinks() bool {
 	return n.Op == Sink || slices.ContainsFunc(n.children, func(child node) bool { return child.sinks() })
-}
-
-// Intersect is a new set of the keys that lie in both of two sets.
-func Intersect(a, b []cell.Range) []cell.Range {
-	var both []cell.Range
-	for _, bounds := range b {
-		both = append(both, cell.Clip(a, bounds)...)
-	}
-	return both
 }

@@ -58,7 +58,7 @@ func TestProgramsAgreeWithTheReference(t *testing.T) {
 				for range 4 {
 					row := randomRow(random)
 					want := reference(f, row)
-					if len(want) > 0 && !Contains(compiled.Rows(), row.Key) {
+					if len(want) > 0 && !cell.InSet(compiled.Rows(), row.Key) {
 						t.Fatalf("%+v keeps row %q, outside %q", f, row.Key, compiled.Rows())
 					}
 					for _, input := range []cell.Row{row, selected(p.Selection(), row)} {

@@ -79,23 +79,11 @@ func keepColumns(out, in []cell.Cell, columns []api.FamilySelection) []cell.Cell
 		if len(columns) == 0 {
 			break
 		}
-		if f := &columns[0]; f.Family == c.Family && (f.Qualifiers == nil || Contains(f.Qualifiers, c.Qualifier)) {
+		if f := &columns[0]; f.Family == c.Family && (f.Qualifiers == nil || cell.InSet(f.Qualifiers, c.Qualifier)) {
 			out = append(out, *c)
 		}
 	}
 	return out
-}
-
-// Contains reports whether key lies in a set, as cell.Union makes.
-func Contains(set []cell.Range, key []byte) bool {
-	for len(set) > 1 {
-		if half := len(set) / 2; bytes.Compare(key, set[half].Start) < 0 {
-			set = set[:half]
-		} else {
-			set = set[half:]
-		}
-	}
-	return len(set) == 1 && set[0].Contains(key)
 }
 
 func keepNewest(out, in []cell.Cell, count int) []cell.Cell {

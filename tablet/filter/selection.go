@@ -150,7 +150,7 @@ func (d need) within(columns []api.FamilySelection) need {
 		case columns[i].Qualifiers == nil:
 			both = append(both, f)
 		default:
-			if f.Qualifiers = Intersect(f.Qualifiers, columns[i].Qualifiers); f.Qualifiers != nil {
+			if f.Qualifiers = cell.Intersection(f.Qualifiers, columns[i].Qualifiers); f.Qualifiers != nil {
 				both = append(both, f)
 			}
 		}

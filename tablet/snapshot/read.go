@@ -140,6 +140,7 @@ func (o *overlay) deliver(row *cell.Row) error {
 	if len(row.Cells) == 0 {
 		return nil
 	}
+	// HBase repeats the key in every cell.
 	const cellOverheadBytes = 24
 	o.batch.Rows++
 	for i := range row.Cells {

@@ -9,7 +9,6 @@ import (
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
-	"github.com/tepuidb/tepui/tablet/filter"
 )
 
 // Incremental evaluates the query of a materialized view piece by piece. It is
@@ -46,7 +45,7 @@ func (inc *Incremental) Aggregates() bool { return inc.groups != nil }
 func (inc *Incremental) Request(table api.Table, ranges []cell.Range) *api.ReadRequest {
 	return &api.ReadRequest{
 		Table:   table,
-		Ranges:  filter.Intersect(ranges, inc.scan.ranges),
+		Ranges:  cell.Intersection(ranges, inc.scan.ranges),
 		Program: &program{Execution: inc.Execution, ctx: inc.before.ctx, trims: true},
 	}
 }

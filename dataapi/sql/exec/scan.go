@@ -7,7 +7,6 @@ import (
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
-	"github.com/tepuidb/tepui/tablet/filter"
 )
 
 // scanner is a compiled Scan.
@@ -122,7 +121,7 @@ func (s *scanner) trim(row *cell.Row) {
 		for len(used) > 0 && used[0].Family < c.Family {
 			used = used[1:]
 		}
-		if len(used) > 0 && used[0].Family == c.Family && (used[0].Qualifiers == nil || filter.Contains(used[0].Qualifiers, c.Qualifier)) {
+		if len(used) > 0 && used[0].Family == c.Family && (used[0].Qualifiers == nil || cell.InSet(used[0].Qualifiers, c.Qualifier)) {
 			kept = append(kept, c)
 		}
 	}

@@ -22,8 +22,6 @@ func leftOut(err error) bool {
 	return kind == api.OutOfRange || kind == api.Invalid || kind == api.Exhausted
 }
 
-const maxKeyBytes = 4 << 10
-
 // rowFormat turns results into the rows of a view's table.
 //
 // An address is the part of that table which is replaced as a unit: a row's
@@ -84,7 +82,7 @@ func (f *rowFormat) address(slots []value.Value) (string, error) {
 	if f.Key != nil {
 		key = f.Key.Encode(parts)
 	}
-	if len(key) == 0 || len(key) > maxKeyBytes {
+	if len(key) == 0 || len(key) > cell.MaxKeyBytes {
 		return "", errUnstorable
 	}
 	if !f.Versioned {
