@@ -17,9 +17,12 @@ const (
 	maxIdleTime = 2 * time.Second
 )
 
-// Lines calls a method of one server over streams that stay open, each of which
-// carries one call at a time. That costs well under half of a unary call, which
-// opens a stream of its own. Giving up on a call closes its line.
+// LineMethod is a Method for frequent calls. They travel on lines: streams that
+// stay open and carry one call at a time, which spares each call the headers and
+// the state of a stream of its own.
+type LineMethod[Request, Reply any] struct{ Service, Name string }
+
+// Lines calls a LineMethod of one server. Giving up on a call closes its line.
 type Lines[Request, Reply any] struct {
 	alive context.Context
 	conn  grpc.ClientConnInterface
@@ -36,9 +39,9 @@ type line struct {
 	used   time.Time
 }
 
-// Lines reaches a method that HandleLines serves, for as long as alive lasts.
-func (m Method[Request, Reply]) Lines(alive context.Context, conn grpc.ClientConnInterface) *Lines[Request, Reply] {
-	return &Lines[Request, Reply]{alive: alive, conn: conn, path: m.path()}
+// Lines reaches a server for as long as alive lasts.
+func (m LineMethod[Request, Reply]) Lines(alive context.Context, conn grpc.ClientConnInterface) *Lines[Request, Reply] {
+	return &Lines[Request, Reply]{alive: alive, conn: conn, path: path(m.Service, m.Name)}
 }
 
 // Call makes one call.
@@ -95,8 +98,8 @@ func (l *Lines[Request, Reply]) closeIdle() {
 	l.idle = nil
 }
 
-// HandleLines binds the method to serve, for calls that come over Lines.
-func (m Method[Request, Reply]) HandleLines(serve func(context.Context, *Request) (*Reply, error)) Handler {
+// Handle binds the method to serve.
+func (m LineMethod[Request, Reply]) Handle(serve func(context.Context, *Request) (*Reply, error)) Handler {
 	handle := func(_ any, stream grpc.ServerStream) error {
 		for {
 			req := new(Request)

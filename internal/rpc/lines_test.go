@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc"
 )
 
-var double = Method[int, int]{Service: "test", Name: "Double"}
+var double = LineMethod[int, int]{Service: "test", Name: "Double"}
 
 // doubler answers at once, except that it holds a negative number until its caller gives up.
 type doubler struct {
@@ -27,7 +27,7 @@ func startDoubler(t *testing.T) *doubler {
 			d.opened.Add(1)
 			return handle(service, stream)
 		}))
-	Register(server, double.HandleLines(func(ctx context.Context, n *int) (*int, error) {
+	Register(server, double.Handle(func(ctx context.Context, n *int) (*int, error) {
 		if *n < 0 {
 			d.held <- struct{}{}
 			<-ctx.Done()

@@ -6,19 +6,19 @@ import (
 	"google.golang.org/grpc"
 )
 
-// Method is one method of a service of our own. One value serves both
+// Method is one unary method of a service of our own. One value serves both
 // sides, so they cannot disagree about its name or types.
 type Method[Request, Reply any] struct{ Service, Name string }
 
 // None is the request or reply of a method that needs none.
 type None struct{}
 
-func (m Method[Request, Reply]) path() string { return "/" + m.Service + "/" + m.Name }
+func path(service, name string) string { return "/" + service + "/" + name }
 
-// Call invokes a method that Handle serves, on a connection from a Pool.
+// Call invokes the method on a connection from a Pool.
 func (m Method[Request, Reply]) Call(ctx context.Context, conn grpc.ClientConnInterface, req *Request) (*Reply, error) {
 	reply := new(Reply)
-	if err := conn.Invoke(ctx, m.path(), req, reply); err != nil {
+	if err := conn.Invoke(ctx, path(m.Service, m.Name), req, reply); err != nil {
 		return nil, err
 	}
 	return reply, nil
@@ -33,7 +33,7 @@ type Handler struct {
 
 // Handle binds the method to serve.
 func (m Method[Request, Reply]) Handle(serve func(context.Context, *Request) (*Reply, error)) Handler {
-	info := &grpc.UnaryServerInfo{FullMethod: m.path()}
+	info := &grpc.UnaryServerInfo{FullMethod: path(m.Service, m.Name)}
 	untyped := func(ctx context.Context, req any) (any, error) { return serve(ctx, req.(*Request)) }
 	return Handler{service: m.Service, methods: []grpc.MethodDesc{{
 		MethodName: m.Name,

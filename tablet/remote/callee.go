@@ -17,8 +17,8 @@ import (
 func Register(registrar grpc.ServiceRegistrar, directory *fleet.Directory, programs Programs) {
 	c := callee{directory, programs}
 	rpc.Register(registrar,
-		writeMethod.HandleLines(onServer(c, c.write)),
-		readMethod.HandleLines(onServer(c, c.read)),
+		writeMethod.Handle(onServer(c, c.write)),
+		readMethod.Handle(onServer(c, c.read)),
 		changesMethod.Handle(onServer(c, func(server fleet.Server, ctx context.Context, req *api.ChangesRequest) (*frame, error) {
 			return &frame{bytes: encodeChanges(server.Changes(ctx, req))}, nil
 		})),

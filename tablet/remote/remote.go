@@ -15,8 +15,8 @@ import (
 const Service = "tepui.TabletServer"
 
 var (
-	writeMethod   = rpc.Method[frame, frame]{Service: Service, Name: "Write"}
-	readMethod    = rpc.Method[frame, rowsFrame]{Service: Service, Name: "Read"}
+	writeMethod   = rpc.LineMethod[frame, frame]{Service: Service, Name: "Write"}
+	readMethod    = rpc.LineMethod[frame, rowsFrame]{Service: Service, Name: "Read"}
 	changesMethod = rpc.Method[api.ChangesRequest, frame]{Service: Service, Name: "Changes"}
 	controlMethod = rpc.Method[api.ControlRequest, reply[*api.TabletStats]]{Service: Service, Name: "Control"}
 	loadMethod    = rpc.Method[fleet.Span, reply[rpc.None]]{Service: Service, Name: "Load"}
