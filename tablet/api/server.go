@@ -59,7 +59,7 @@ const (
 	// Flush writes the memtable out.
 	Flush
 	// Compact is a major compaction, after which no deleted data is left in the
-	// tablet's files or in the server's log.
+	// tablet's files.
 	Compact
 	// Split makes Range.Start a boundary that automatic merges respect.
 	Split

@@ -19,6 +19,8 @@ type Server interface {
 	Unload(ctx context.Context, span *Span) error
 	// Recover sorts part of a dead server's log into SSTables.
 	Recover(ctx context.Context, req *RecoverRequest) ([]Recovered, error)
+	// EmptyLogs rids the server's logs of every record so far, by flushing its tablets.
+	EmptyLogs(ctx context.Context) error
 	Report(ctx context.Context, req *ReportRequest) (*Report, error)
 }
 
@@ -123,6 +125,8 @@ const (
 	Move
 	// Sweep deletes the files and logs that nothing needs.
 	Sweep
+	// Purge is Sweep, once every server has emptied its logs.
+	Purge
 	// Balance makes a round of moves now, and returns once they are made.
 	Balance
 )

@@ -230,6 +230,8 @@ func (m *Master) Command(ctx context.Context, command *fleet.Command) (err error
 		err = m.balanceNow(ctx)
 	case fleet.Sweep:
 		err = m.sweep(ctx)
+	case fleet.Purge:
+		err = m.purge(ctx)
 	default:
 		err = api.Errorf(api.Invalid, "unknown command %d", command.Verb)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tepuidb/tepui/coord"
 	"github.com/tepuidb/tepui/coord/catalog"
@@ -183,4 +184,22 @@ func (m *Master) deleteLog(ctx context.Context, view *coord.View, name string, k
 		return err
 	}
 	return m.config.Store.DeleteLog(ctx, name)
+}
+
+// purge empties the logs of every server, since a tablet may have been on any.
+func (m *Master) purge(ctx context.Context) error {
+	view, err := m.config.Coord.View(ctx)
+	if err != nil {
+		return err
+	}
+	var emptying errgroup.Group
+	for _, member := range fleet.Members(view) {
+		emptying.Go(func() error {
+			return m.call(ctx, member.ID, func(server fleet.Server) error { return server.EmptyLogs(ctx) })
+		})
+	}
+	if err := emptying.Wait(); err != nil {
+		return err
+	}
+	return m.sweep(ctx)
 }

@@ -27,6 +27,7 @@ func Register(registrar grpc.ServiceRegistrar, directory *fleet.Directory, progr
 		answer(c, reportMethod, fleet.Server.Report),
 		answer(c, loadMethod, valueless(fleet.Server.Load)),
 		answer(c, unloadMethod, valueless(fleet.Server.Unload)),
+		answer(c, emptyMethod, valueless(func(server fleet.Server, ctx context.Context, _ *rpc.None) error { return server.EmptyLogs(ctx) })),
 		answer(c, commandMethod, valueless(func(_ fleet.Server, ctx context.Context, command *fleet.Command) error {
 			_, master := directory.Local()
 			return master.Command(ctx, command)

@@ -150,6 +150,11 @@ func (c *caller) Recover(ctx context.Context, req *fleet.RecoverRequest) ([]flee
 	return ask(ctx, c, recoverMethod, req)
 }
 
+func (c *caller) EmptyLogs(ctx context.Context) error {
+	_, err := ask(ctx, c, emptyMethod, &rpc.None{})
+	return err
+}
+
 func (c *caller) Report(ctx context.Context, req *fleet.ReportRequest) (*fleet.Report, error) {
 	return ask(ctx, c, reportMethod, req)
 }

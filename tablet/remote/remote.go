@@ -22,6 +22,7 @@ var (
 	loadMethod    = rpc.Method[fleet.Span, reply[rpc.None]]{Service: Service, Name: "Load"}
 	unloadMethod  = rpc.Method[fleet.Span, reply[rpc.None]]{Service: Service, Name: "Unload"}
 	recoverMethod = rpc.Method[fleet.RecoverRequest, reply[[]fleet.Recovered]]{Service: Service, Name: "Recover"}
+	emptyMethod   = rpc.Method[rpc.None, reply[rpc.None]]{Service: Service, Name: "EmptyLogs"}
 	reportMethod  = rpc.Method[fleet.ReportRequest, reply[*fleet.Report]]{Service: Service, Name: "Report"}
 	commandMethod = rpc.Method[fleet.Command, reply[rpc.None]]{Service: Service, Name: "Command"}
 )

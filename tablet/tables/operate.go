@@ -48,7 +48,7 @@ func (s *Service) Compact(ctx context.Context, table cell.TableID) error {
 	if err := s.control(ctx, table, api.Compact, cell.Range{}); err != nil {
 		return err
 	}
-	return s.Client.Command(ctx, fleet.Command{Verb: fleet.Sweep})
+	return s.Client.Command(ctx, fleet.Command{Verb: fleet.Purge})
 }
 
 // Split makes key the start of a tablet, if it is not one already.

@@ -48,12 +48,7 @@ func (s *Server) act(ctx context.Context, h *hosted, schema *catalog.Table, acti
 			err = s.trim(s.logOf(h.Table()))
 		}
 	case api.Compact:
-		// The log holds the deleted data until every tablet has moved past it. If
-		// writes go on, the first checkpoint only ends the segment that it is in.
 		err = h.CompactFully(s.ctx)
-		for i := 0; i < 2 && err == nil; i++ {
-			err = s.Checkpoint()
-		}
 	case api.Split:
 		if !bytes.Equal(rows.Start, h.Range().Start) {
 			err = s.split(h, rows.Start)
@@ -109,6 +104,17 @@ func (s *Server) split(h *hosted, key []byte) error {
 	s.note(h.Tablet, fleet.Parted, 0, began)
 	s.config.Log.Debug("split a tablet", zap.Uint64("table", uint64(h.Table())))
 	return nil
+}
+
+// EmptyLogs implements fleet.Server.
+func (s *Server) EmptyLogs(ctx context.Context) error {
+	return s.attend(ctx, func() error {
+		// If writes go on, the first checkpoint only ends the segment that they are in.
+		if err := s.Checkpoint(); err != nil {
+			return err
+		}
+		return s.Checkpoint()
+	})
 }
 
 // Checkpoint flushes every tablet and trims the logs.
