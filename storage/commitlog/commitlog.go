@@ -9,6 +9,7 @@ package commitlog
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -62,6 +63,8 @@ type Log struct {
 	batch   []byte
 	spare   []byte
 	writing bool
+	// crowded reports that someone has had to wait since the last batch began.
+	crowded bool
 }
 
 // New writes to file for as long as ctx lasts, and adds the bytes to total.
@@ -98,6 +101,7 @@ func (l *Log) Wait(c *Commit) error {
 	defer l.mu.Unlock()
 	for c.State() == Pending {
 		if l.writing {
+			l.crowded = true
 			l.settled.Wait()
 		} else {
 			l.write()
@@ -106,10 +110,25 @@ func (l *Log) Wait(c *Commit) error {
 	return c.err
 }
 
+// gather lets writers that are ready to run join the open batch, since a sync costs
+// much the same for any number. It waits for nobody.
+func (l *Log) gather() {
+	const rounds = 4
+	for i, size := 0, 0; i < rounds && size < len(l.batch); i++ {
+		size = len(l.batch)
+		l.mu.Unlock()
+		runtime.Gosched()
+		l.mu.Lock()
+	}
+}
+
 // write commits the open batch, letting go of the lock meanwhile.
 func (l *Log) write() {
+	if l.writing = true; l.crowded {
+		l.gather()
+	}
 	c, batch := l.open, l.batch
-	l.open, l.batch, l.spare, l.writing = nil, l.spare, nil, true
+	l.open, l.batch, l.spare, l.crowded = nil, l.spare, nil, false
 	l.mu.Unlock()
 	position, err := l.file.Append(l.ctx, batch)
 	l.mu.Lock()
