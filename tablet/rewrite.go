@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tepuidb/tepui/coord/catalog"
+	"github.com/tepuidb/tepui/internal/yield"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/storage/run"
 	"github.com/tepuidb/tepui/storage/sstable"
@@ -52,6 +53,8 @@ type rewrite struct {
 	// made is the files written so far, which stay held until release.
 	made []metadata.Group
 	held []*file
+
+	pacer yield.Pacer
 }
 
 func (r *rewrite) release() {
@@ -99,6 +102,7 @@ func (o *output) Write(b []byte) (int, error) {
 		return 0, o.err
 	}
 	o.rewrite.files.counters.FileBytesWritten.Add(int64(len(b)))
+	o.rewrite.pacer.Offer()
 	return o.file.Write(b)
 }
 

@@ -17,6 +17,7 @@ import (
 const (
 	draftSuffix      = nameSuffix + "new"
 	writeBufferBytes = 128 << 10
+	trickleBytes     = 512 << 10
 )
 
 func (s *Store) filePath(name string) (string, error) {
@@ -38,7 +39,7 @@ func (s *Store) Create(_ context.Context, name string) (store.Writer, error) {
 	if err != nil {
 		return nil, classify(err)
 	}
-	buffer := bufio.NewWriterSize(io.NewOffsetWriter(h, 0), writeBufferBytes)
+	buffer := bufio.NewWriterSize(&trickle{handle: h}, writeBufferBytes)
 	return &fileWriter{fs: s.fs, path: path, handle: h, buffer: buffer}, nil
 }
 
@@ -84,6 +85,23 @@ func notFound(path string, err error) error {
 		return fmt.Errorf("%s: %w", path, store.ErrNotFound)
 	}
 	return err
+}
+
+// trickle sends a file to the device as it is written. Left for the final sync,
+// all of it would stand in the way of the commit log's next one.
+type trickle struct {
+	handle        Handle
+	sent, written int64
+}
+
+func (t *trickle) Write(p []byte) (int, error) {
+	n, err := t.handle.WriteAt(p, t.written)
+	t.written += int64(n)
+	// Part of a page would have to be sent again.
+	if due := t.written - t.written%trickleBytes; err == nil && due > t.sent {
+		err, t.sent = t.handle.WriteBack(t.sent, due-t.sent), due
+	}
+	return n, err
 }
 
 type fileWriter struct {

@@ -36,6 +36,8 @@ type Handle interface {
 	io.WriterAt
 	io.Closer
 	Truncate(size int64) error
+	// WriteBack sends some bytes to the device, where it can, but makes nothing durable.
+	WriteBack(offset, length int64) error
 	// Sync makes the file's bytes and size durable, but not its name.
 	Sync() error
 }

@@ -3,18 +3,28 @@ package dirstore
 import (
 	"errors"
 	"io/fs"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Sync leaves out the file's times, which would cost a journal commit.
-func (f osFile) Sync() error {
+func (f osFile) Sync() error { return f.call("fdatasync", unix.Fdatasync) }
+
+// WriteBack reports a failure of the device in place of a later Sync.
+func (f osFile) WriteBack(offset, length int64) error {
+	return f.call("sync_file_range", func(fd int) error {
+		return unix.SyncFileRange(fd, offset, length, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+	})
+}
+
+func (f osFile) call(op string, do func(fd int) error) error {
 	for {
-		err := syscall.Fdatasync(int(f.Fd()))
+		err := do(int(f.Fd()))
 		if err == nil {
 			return nil
 		}
-		if !errors.Is(err, syscall.EINTR) {
-			return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
+		if !errors.Is(err, unix.EINTR) {
+			return &fs.PathError{Op: op, Path: f.Name(), Err: err}
 		}
 	}
 }

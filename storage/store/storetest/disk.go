@@ -21,7 +21,7 @@ var errPowerCut = errors.New("simulated power cut")
 // dirstore.OpenFS. It is safe for concurrent use.
 //
 // Calls are numbered from 1 on each Disk. Every method of dirstore.FS and
-// dirstore.Handle counts, except Close, which never fails.
+// dirstore.Handle counts, except Close and WriteBack, which never fail.
 type Disk struct {
 	mu          sync.Mutex
 	root        *node

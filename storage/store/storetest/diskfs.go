@@ -204,6 +204,8 @@ func (h *handle) Truncate(size int64) error {
 	})
 }
 
+func (*handle) WriteBack(_, _ int64) error { return nil }
+
 func (h *handle) Sync() error {
 	return h.disk.sync(h.path, func() (*node, error) {
 		if h.closed {

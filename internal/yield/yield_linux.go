@@ -1,0 +1,7 @@
+package yield
+
+import "golang.org/x/sys/unix"
+
+func yieldThread() {
+	_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+}
