@@ -109,8 +109,8 @@ func (m *merger) find(key []byte, columns []run.Column, w *run.Walker) error {
 	for _, s := range m.sources {
 		switch {
 		case s.file == nil:
-			if bytes.Equal(s.rows.Seek(key), key) {
-				s.rows.AddTo(w)
+			if s.memtable.Find(key) {
+				s.memtable.AddTo(w)
 			}
 		case !s.visible.Contains(row):
 		case !m.open(s):

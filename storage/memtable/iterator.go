@@ -1,6 +1,8 @@
 package memtable
 
 import (
+	"bytes"
+
 	"github.com/tepuidb/tepui/storage/commitlog"
 	"github.com/tepuidb/tepui/storage/run"
 )
@@ -24,30 +26,36 @@ func (it *Iterator) move(n *node) []byte {
 	return n.key // nil for the head, which is before the first row
 }
 
+// Find goes to a row, and reports whether there is one.
+func (it *Iterator) Find(key []byte) (found bool) {
+	it.at, found = it.m.index.floor(key)
+	return found && len(key) > 0
+}
+
 // Seek implements run.Rows.
 func (it *Iterator) Seek(key []byte) []byte {
-	var before [maxHeight]*node
-	return it.move(it.m.seek(key, &before))
+	if it.Find(key) {
+		return it.at.key
+	}
+	// Rows before key may have come since the search.
+	for it.Next() != nil && bytes.Compare(it.at.key, key) < 0 {
+	}
+	return it.move(it.at)
 }
 
 // SeekBefore implements run.Rows.
 func (it *Iterator) SeekBefore(key []byte) []byte {
-	if len(key) > 0 {
-		var before [maxHeight]*node
-		it.m.seek(key, &before)
-		return it.move(before[0])
+	switch {
+	case len(key) == 0:
+		return it.move(it.m.last.Load())
+	case it.Find(key):
+		return it.Previous()
 	}
-	n := &it.m.head
-	for level := maxHeight - 1; level >= 0; level-- {
-		for next := n.next(level).Load(); next != nil; next = n.next(level).Load() {
-			n = next
-		}
-	}
-	return it.move(n)
+	return it.at.key
 }
 
 // Next implements run.Rows.
-func (it *Iterator) Next() []byte { return it.move(it.at.low[0].Load()) }
+func (it *Iterator) Next() []byte { return it.move(it.at.next.Load()) }
 
 // Previous implements run.Rows.
 func (it *Iterator) Previous() []byte { return it.move(it.at.previous.Load()) }
