@@ -91,10 +91,18 @@ func (u Unit) ToMicros(timestamp int64) int64 {
 	return timestamp * int64(u)
 }
 
+// split divides by a constant, which is several times quicker than by u.
+func (u Unit) split(micros int64) (steps, rest int64) {
+	if u == Millis {
+		return micros / int64(Millis), micros % int64(Millis)
+	}
+	return micros, 0
+}
+
 // Floor is the latest timestamp at or before micros.
 func (u Unit) Floor(micros int64) int64 {
-	steps := micros / int64(u)
-	if micros%int64(u) < 0 {
+	steps, rest := u.split(micros)
+	if rest < 0 {
 		steps--
 	}
 	return steps
@@ -102,8 +110,8 @@ func (u Unit) Floor(micros int64) int64 {
 
 // Ceil is the earliest timestamp at or after micros.
 func (u Unit) Ceil(micros int64) int64 {
-	steps := micros / int64(u)
-	if micros%int64(u) > 0 {
+	steps, rest := u.split(micros)
+	if rest > 0 {
 		steps++
 	}
 	return steps
