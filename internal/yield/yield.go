@@ -1,4 +1,4 @@
-// Package yield lets long background work make way for requests. Go's scheduler
+// Package yield lets long work make way for short requests. Go's scheduler
 // and the kernel's would each let it keep a core for milliseconds at a time.
 package yield
 

@@ -5,6 +5,7 @@ package client
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/tepuidb/tepui/coord"
@@ -30,6 +31,8 @@ type Client struct {
 	catalog   *catalog.Catalog
 	directory *fleet.Directory
 	locations locationCache
+	// begun counts reads and writes. A scan makes way only while others come.
+	begun atomic.Uint64
 }
 
 // New makes a Client.

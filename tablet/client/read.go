@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/tepuidb/tepui/internal/room"
+	"github.com/tepuidb/tepui/internal/yield"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 )
@@ -27,6 +28,8 @@ func (c *Client) Read(ctx context.Context, req *api.ReadRequest, sink api.RowSin
 	s := &scan{client: c, req: api.BatchRequest{ReadRequest: *req}}
 	defer s.dropAhead()
 	var unpaused int64
+	var pacer yield.Pacer
+	begun := c.begun.Add(1)
 	for rest, more := s.narrow(cell.Range{}); more; {
 		var batch api.Batch
 		err := c.withServer(ctx, req.Table.ID, s.edge(rest), func(server api.Server, where location) (err error) {
@@ -57,6 +60,10 @@ func (c *Client) Read(ctx context.Context, req *api.ReadRequest, sink api.RowSin
 			}
 			unpaused = 0
 			room.Release(ctx)
+			if c.begun.Load() != begun {
+				pacer.Offer()
+				begun = c.begun.Load()
+			}
 		}
 		if more && ctx.Err() != nil {
 			return stats, ctx.Err()

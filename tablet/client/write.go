@@ -22,6 +22,7 @@ var errNeedsID = errors.New("a write to another process needs an id")
 
 // Write implements api.Data.
 func (c *Client) Write(ctx context.Context, table api.Table, writes []api.RowWrite, results []api.WriteResult) {
+	c.begun.Add(1)
 	// In a fleet a write's outcome can be lost with its server. An id makes it
 	// safe to send again.
 	c.write(ctx, table, writes, results, !c.directory.Alone())
