@@ -91,12 +91,15 @@ func (u Unit) ToMicros(timestamp int64) int64 {
 	return timestamp * int64(u)
 }
 
-// split divides by a constant, which is several times quicker than by u.
+// split divides a table's timestamps by a constant, which is several times quicker than by u.
 func (u Unit) split(micros int64) (steps, rest int64) {
-	if u == Millis {
+	switch u {
+	case Micros:
+		return micros, 0
+	case Millis:
 		return micros / int64(Millis), micros % int64(Millis)
 	}
-	return micros, 0
+	return micros / int64(u), micros % int64(u)
 }
 
 // Floor is the latest timestamp at or before micros.
