@@ -86,13 +86,27 @@ func localAddress(ctx context.Context) net.Addr {
 // ours reports a method from which only nodes and their operator get answers.
 func ours(method string) bool { return strings.HasPrefix(method, "/tepui.") }
 
+// peerStream spares its connection at the first answer, as a unary call of ours does.
+type peerStream struct {
+	grpc.ServerStream
+	answered bool
+}
+
+func (s *peerStream) SendMsg(reply any) error {
+	if !s.answered {
+		s.answered = true
+		spare(localAddress(s.Context()))
+	}
+	return s.ServerStream.SendMsg(reply)
+}
+
 // Options has a gRPC server's streams go through l. They must come before any
 // other interceptors, because l reads requests straight from the transport.
 func (l *Limiter) Options() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			if ours(info.FullMethod) {
-				return handle(service, stream)
+				return handle(service, &peerStream{ServerStream: stream})
 			}
 			c, err := l.begin(stream.Context(), localAddress(stream.Context()), methodOf(info.FullMethod))
 			if err != nil {

@@ -26,7 +26,10 @@ import (
 
 const service = "google.bigtable.v2.Bigtable"
 
-var peerMethod = rpc.Method[rpc.None, rpc.None]{Service: "tepui.Peer", Name: "Ping"}
+var (
+	peerMethod = rpc.Method[rpc.None, rpc.None]{Service: "tepui.Peer", Name: "Ping"}
+	lineMethod = rpc.LineMethod[rpc.None, rpc.None]{Service: "tepui.Peer", Name: "Read"}
+)
 
 // rig is a server whose reads ask for rows of a size, and whose change streams never end.
 type rig struct {
@@ -71,7 +74,8 @@ func start(t *testing.T) rig {
 			{StreamName: "Idle", ServerStreams: true, Handler: follow},
 		},
 	}, nil)
-	rpc.Register(server, peerMethod.Handle(func(_ context.Context, none *rpc.None) (*rpc.None, error) { return none, nil }))
+	echo := func(_ context.Context, none *rpc.None) (*rpc.None, error) { return none, nil }
+	rpc.Register(server, peerMethod.Handle(echo), lineMethod.Handle(echo))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -260,10 +264,13 @@ func TestAThousandIdleConnectionsDisplaceOnlyEachOther(t *testing.T) {
 	peer := r.connect()
 	_, err := peerMethod.Call(t.Context(), peer, new(rpc.None))
 	r.must(err)
-	var spared *conn
+	// A gateway may ask a tablet server for nothing but reads and writes.
+	_, err = lineMethod.Lines(t.Context(), r.connect()).Call(t.Context(), new(rpc.None))
+	r.must(err)
+	var peers []*conn
 	for _, found := range byAddress.Range {
-		if c := found.(*conn); c.all == &r.connections && c.spared.Load() {
-			spared = c
+		if c := found.(*conn); c.all == &r.connections {
+			peers = append(peers, c)
 		}
 	}
 	busy := r.open(r.connect(), "ReadRows", rows{100, 100 << 10})
@@ -280,7 +287,7 @@ func TestAThousandIdleConnectionsDisplaceOnlyEachOther(t *testing.T) {
 		}
 	}
 	r.must(r.write(r.connect(), 10))
-	if r.must(drain(busy)); spared.closed.Load() {
-		t.Error("the peer's connection was closed")
+	if r.must(drain(busy)); peers[0].closed.Load() || peers[1].closed.Load() {
+		t.Error("a peer's connection was closed")
 	}
 }
