@@ -18,10 +18,18 @@ func WriteFile(path string, data []byte) error {
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
-	if err != nil || runtime.GOOS == "windows" { // which cannot sync a directory
+	if err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
+}
+
+// SyncDir makes the changes to a directory's entries survive a crash.
+func SyncDir(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it has no such call, and NTFS journals its entries
+	}
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}
