@@ -95,7 +95,7 @@ func TestCallsGiveUpWithoutALeader(t *testing.T) {
 	_, err := c.View(briefly(t))
 	wantError(t, err, context.DeadlineExceeded)
 
-	c.lease.Store(int64(minLease))
+	c.lease.Store(int64(50 * time.Millisecond))
 	_, err = c.View(t.Context())
 	wantError(t, err, ErrNoQuorum)
 	_, err = c.Commit(t.Context(), put("/a", ""))
@@ -158,10 +158,7 @@ func TestALeaseEndsByEitherClock(t *testing.T) {
 
 func TestTheNextRenewalMakesUpForAStepOfTheClock(t *testing.T) {
 	c := connect(t, ClientConfig{Local: startAlone(t, MemberConfig{})})
-	before, err := c.Session(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	before := session(t, c)
 	before.expiry.unixNanos.Store(0)
 	c.expiry.unixNanos.Store(0)
 	if after, err := c.Session(t.Context()); err != nil || after != before {

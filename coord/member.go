@@ -22,7 +22,6 @@ import (
 )
 
 const (
-	minLease = 50 * time.Millisecond
 	// An election takes up to three raft timeouts, and should fit into what is
 	// left of a lease.
 	raftTimeoutsPerLease = 6
@@ -45,10 +44,9 @@ type MemberConfig struct {
 	Bootstrap []Peer
 	// Dial defaults to TCP.
 	Dial rpc.Dialer
-	// Lease defaults to DefaultLease, and must be the same on every member.
-	// Raft's timeouts follow from it.
-	Lease time.Duration
-	Log   *zap.Logger
+	Log  *zap.Logger
+
+	lease time.Duration // in place of DefaultLease; raft's timeouts follow from it
 }
 
 // MemoryState is a member's state that outlives the member, as a disk would.
@@ -56,9 +54,6 @@ type MemoryState struct{ backend raftstore.Backend }
 
 // NewMemoryState returns an empty state, for one member at a time.
 func NewMemoryState() *MemoryState { return &MemoryState{backend: raft.NewInmemStore()} }
-
-// Verify checks the checksums in a stopped member's directory, and changes nothing.
-func Verify(dir string) error { return raftstore.Verify(dir) }
 
 // Member is one replica of coord.
 type Member struct {
@@ -85,7 +80,7 @@ func StartMember(config MemberConfig) (*Member, error) {
 	m := &Member{
 		id:      raft.ServerID(config.ID),
 		address: config.Address,
-		lease:   cmp.Or(config.Lease, DefaultLease),
+		lease:   cmp.Or(config.lease, DefaultLease),
 		log:     cmp.Or(config.Log, zap.NewNop()),
 		machine: state.NewMachine(),
 	}
@@ -120,8 +115,6 @@ func (c *MemberConfig) validate() error {
 		return errors.New("it needs an id and an address")
 	case c.Dir != "" && c.State != nil:
 		return errors.New("its state cannot be both in a directory and in memory")
-	case c.Lease != 0 && c.Lease < minLease:
-		return fmt.Errorf("a lease of %v is under the minimum of %v", c.Lease, minLease)
 	case len(c.Bootstrap) > 0 && !slices.ContainsFunc(c.Bootstrap, func(p Peer) bool { return p.ID == c.ID }):
 		return fmt.Errorf("%q is not among the founders", c.ID)
 	}

@@ -26,7 +26,7 @@ func TestRestartKeepsFilesAndEndsTheOldSession(t *testing.T) {
 	for name, config := range map[string]MemberConfig{"disk": {Dir: t.TempDir()}, "memory": {State: NewMemoryState()}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			config.Lease = time.Hour // so that nothing here can rest on a timeout
+			config.lease = time.Hour // so that nothing here can rest on a timeout
 			m := startAlone(t, config)
 			c := connect(t, ClientConfig{Node: "node", Local: m})
 			publish(t, c, lock("/lock"))
@@ -60,7 +60,7 @@ func TestRestartKeepsFilesAndEndsTheOldSession(t *testing.T) {
 
 func TestSnapshotsBoundTheLog(t *testing.T) {
 	t.Parallel()
-	m := startAlone(t, MemberConfig{Lease: 200 * time.Millisecond})
+	m := startAlone(t, MemberConfig{lease: 200 * time.Millisecond})
 	c := connect(t, ClientConfig{Local: m})
 	for range snapshotEntries {
 		publish(t, c, put("/file", ""))
@@ -124,7 +124,6 @@ func TestBadConfigsAreRefused(t *testing.T) {
 	for message, config := range map[string]MemberConfig{
 		"an id and an address":   {ID: "a"},
 		"both in a directory":    {ID: "a", Address: "x", Dir: t.TempDir(), State: NewMemoryState()},
-		"under the minimum":      {ID: "a", Address: "x", Lease: time.Millisecond},
 		"not among the founders": {ID: "a", Address: "x", Bootstrap: []Peer{{ID: "b", Address: "y"}}},
 		"of its own":             {ID: "a", Address: "x", Bootstrap: []Peer{{ID: "a", Address: "x"}, {ID: "b", Address: "x"}}},
 	} {

@@ -44,8 +44,7 @@ type router struct {
 
 	mu       sync.Mutex
 	leader   *target
-	listed   []string // the members' addresses, as a leader last gave them
-	rumoured []string // more addresses, heard from any member since
+	known    []string // the members' addresses as a leader last gave them, and any heard of since
 	probing  map[string]bool
 	searched time.Time
 	failure  error // why the last call or probe failed
@@ -88,7 +87,7 @@ func (r *router) search() bool {
 	defer r.mu.Unlock()
 	if r.pool != nil && r.ctx.Err() == nil && time.Since(r.searched) >= searchInterval {
 		r.searched = time.Now()
-		for _, address := range slices.Concat(r.seeds, r.listed, r.rumoured) {
+		for _, address := range slices.Concat(r.seeds, r.known) {
 			if !r.probing[address] && (r.local == nil || address != r.local.address) {
 				r.probing[address] = true
 				r.probes.Go(func() { r.probe(address) })
@@ -146,8 +145,8 @@ func (r *router) learn(l *location, local bool) {
 		return
 	}
 	for _, p := range l.Peers {
-		if !slices.Contains(r.rumoured, p.Address) {
-			r.rumoured = append(r.rumoured, p.Address)
+		if !slices.Contains(r.known, p.Address) {
+			r.known = append(r.known, p.Address)
 		}
 	}
 	if l.Term == 0 || (r.leader != nil && r.leader.term >= l.Term) {
@@ -165,9 +164,9 @@ func (r *router) learn(l *location, local bool) {
 func (r *router) setPeers(peers []Peer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.listed, r.rumoured = r.listed[:0], r.rumoured[:0]
+	r.known = r.known[:0]
 	for _, p := range peers {
-		r.listed = append(r.listed, p.Address)
+		r.known = append(r.known, p.Address)
 	}
 }
 

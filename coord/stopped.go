@@ -5,6 +5,9 @@ import (
 	"github.com/tepuidb/tepui/coord/internal/state"
 )
 
+// Verify checks the checksums in a stopped member's directory, and changes nothing.
+func Verify(dir string) error { return raftstore.Verify(dir) }
+
 // ReadStopped reads a file from the directories of stopped members, as the one
 // with the most recent log has it. It returns nil if there is no such file.
 func ReadStopped(dirs []string, path string) ([]byte, error) {
