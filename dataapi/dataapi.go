@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	iam "github.com/tepuidb/tepui/coord/access"
+	"github.com/tepuidb/tepui/coord/access"
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/dataapi/wire"
 	"github.com/tepuidb/tepui/tablet/api"
@@ -30,7 +30,7 @@ type Config struct {
 	// SQL answers queries. If it is nil they are UNIMPLEMENTED.
 	SQL SQL
 	// Access may be nil, which allows everything.
-	Access *iam.Checker
+	Access *access.Checker
 }
 
 // SQL is the part of the service that runs GoogleSQL. It keeps no part of an

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -13,26 +12,8 @@ import (
 
 	"github.com/tepuidb/tepui/coord/resource"
 	"github.com/tepuidb/tepui/dataapi/wire"
-	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 )
-
-// The service's limits.
-const (
-	maxQualifierBytes = 16 << 10
-	maxValueBytes     = 100 << 20
-	maxMutationBytes  = 200 << 20
-	maxRowBytes       = 256 << 20
-	maxMutations      = 100_000
-	maxFilterBytes    = 20 << 10
-	maxFilterDepth    = 20
-	maxLabelBytes     = 15
-	minTokenBytes     = 8
-	tokenLifetime     = 15 * time.Minute
-)
-
-// maxTokenBytes is a limit of our own.
-const maxTokenBytes = 4 << 10
 
 // statusError is what the client sees of an error.
 func statusError(err error) error {
@@ -58,17 +39,6 @@ func inField(name string, err error) error {
 
 func inElement(list string, index int, err error) error {
 	return inField(list, fmt.Errorf("Error in element #%d : %w", index, err)) //nolint:staticcheck // the service's wording
-}
-
-func checkKey(key []byte) error {
-	switch {
-	case len(key) == 0:
-		return invalid("Row keys must be non-empty")
-	case len(key) > cell.MaxKeyBytes:
-		return invalid("Row keys must be at most %d bytes, but found %d", cell.MaxKeyBytes, len(key))
-	default:
-		return nil
-	}
 }
 
 // checkFamilyName is for a name that the table lacks.

@@ -54,17 +54,6 @@ func (t *translator) start(s *service, target *target) {
 
 func (t *translator) note(fault error) { t.current.fault = cmp.Or(t.current.fault, fault) }
 
-func checkCount(count int) error {
-	switch {
-	case count == 0:
-		return invalid("No mutations provided")
-	case count > maxMutations:
-		return invalid("Too many mutations: %d provided; limit %d", count, maxMutations)
-	default:
-		return nil
-	}
-}
-
 // The names that the service's errors give to lists.
 const (
 	mutationList = "Mutation list"

@@ -3,26 +3,26 @@ package dataapi
 import (
 	"context"
 
-	iam "github.com/tepuidb/tepui/coord/access"
+	"github.com/tepuidb/tepui/coord/access"
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/dataapi/wire"
 )
 
-const pingPermission iam.Permission = "bigtable.instances.ping"
+const pingPermission access.Permission = "bigtable.instances.ping"
 
-// What each kind of access needs, by the kind of its target. No role allows a
+// What each operation needs, by the kind of its target. No role allows a
 // write to a materialized view, since no request can ask for one.
 var (
-	tablePermissions = [...][]iam.Permission{
-		reading: {iam.ReadRows}, sampling: {iam.SampleRowKeys}, writing: {iam.MutateRows}, transacting: {iam.ReadRows, iam.MutateRows},
+	tablePermissions = [...][]access.Permission{
+		reading: {access.ReadRows}, sampling: {access.SampleRowKeys}, writing: {access.MutateRows}, transacting: {access.ReadRows, access.MutateRows},
 	}
-	authorizedViewPermissions = [...][]iam.Permission{
+	authorizedViewPermissions = [...][]access.Permission{
 		reading:     {"bigtable.authorizedViews.readRows"},
 		sampling:    {"bigtable.authorizedViews.sampleRowKeys"},
 		writing:     {"bigtable.authorizedViews.mutateRows"},
 		transacting: {"bigtable.authorizedViews.readRows", "bigtable.authorizedViews.mutateRows"},
 	}
-	materializedViewPermissions = [...][]iam.Permission{
+	materializedViewPermissions = [...][]access.Permission{
 		reading:     {"bigtable.materializedViews.readRows"},
 		sampling:    {"bigtable.materializedViews.sampleRowKeys"},
 		writing:     {"bigtable.materializedViews.mutateRows"},
@@ -31,7 +31,7 @@ var (
 )
 
 // authorize checks one of a request's names. One that has more is refused later.
-func (s *service) authorize(ctx context.Context, snapshot *catalog.Snapshot, names *wire.Target, intent access) error {
+func (s *service) authorize(ctx context.Context, snapshot *catalog.Snapshot, names *wire.Target, intent operation) error {
 	name, permissions := names.Table, tablePermissions[intent]
 	if len(names.AuthorizedView) > 0 {
 		name, permissions = names.AuthorizedView, authorizedViewPermissions[intent]

@@ -33,18 +33,18 @@ func failedTarget(err error) *target { return &target{table: noTable, err: err} 
 
 func (t *target) ref() api.Table { return api.Table{ID: t.table.ID, Version: t.table.Version} }
 
-// access is what a request does to its target.
-type access uint8
+// operation is what a request does to its target.
+type operation uint8
 
 const (
-	reading access = iota
+	reading operation = iota
 	sampling
 	writing
 	transacting
 )
 
 // resolve never returns nil; the caller checks the target's err.
-func (s *service) resolve(ctx context.Context, names *wire.Target, intent access) *target {
+func (s *service) resolve(ctx context.Context, names *wire.Target, intent operation) *target {
 	snapshot, err := s.Catalog.Snapshot(ctx)
 	if err == nil && s.Access != nil {
 		err = s.authorize(ctx, snapshot, names, intent)
@@ -66,7 +66,7 @@ func (s *service) resolve(ctx context.Context, names *wire.Target, intent access
 	return t
 }
 
-func (t *target) permit(ctx context.Context, intent access) error {
+func (t *target) permit(ctx context.Context, intent operation) error {
 	switch {
 	case t.table.Disabled:
 		return api.Errorf(api.Precondition, "Table %s is disabled", t.table.Name)

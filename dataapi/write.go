@@ -30,7 +30,7 @@ type entry struct {
 	written bool
 }
 
-func (s *service) startWrite(ctx context.Context, c *call, layout *wire.Layout, intent access) (*writer, error) {
+func (s *service) startWrite(ctx context.Context, c *call, layout *wire.Layout, intent operation) (*writer, error) {
 	w := &c.write
 	if err := w.message.Decode(layout, c.request); err != nil {
 		return nil, err

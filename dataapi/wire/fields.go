@@ -139,9 +139,7 @@ func (f *fields) mergedWith(earlier []byte) []byte {
 	return append(earlier, f.bytes()...)
 }
 
-// mergeInto leaves a message field to the generated code.
-func (f *fields) mergeInto(m proto.Message) { f.merge(f.bytes(), m) }
-
+// merge leaves a part of the message to the generated code.
 func (f *fields) merge(b []byte, m proto.Message) {
 	f.check(proto.UnmarshalOptions{Merge: true}.Unmarshal(b, m) == nil)
 }

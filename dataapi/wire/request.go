@@ -56,7 +56,7 @@ func (r *ReadRows) decodeRowSet(b []byte) bool {
 			r.Keys = append(r.Keys, f.bytes())
 		case 2<<3 | delimited:
 			bounds := new(bigtablepb.RowRange)
-			f.mergeInto(bounds)
+			f.merge(f.bytes(), bounds)
 			r.Ranges = append(r.Ranges, bounds)
 		}
 	}
@@ -121,7 +121,7 @@ func (w *Write) Decode(layout *Layout, b []byte) error {
 			if w.Idempotency == nil {
 				w.Idempotency = new(bigtablepb.Idempotency)
 			}
-			f.mergeInto(w.Idempotency)
+			f.merge(f.bytes(), w.Idempotency)
 		}
 	}
 	return f.err()
