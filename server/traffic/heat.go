@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"context"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -9,16 +8,13 @@ import (
 	"time"
 
 	"github.com/tepuidb/tepui/storage/cell"
-	"github.com/tepuidb/tepui/tablet/api"
 )
 
-// Heat looks back Periods of Period each.
-const (
-	Period  = 5 * time.Second
-	Periods = 60
-)
+// Periods is how far Heat looks back.
+const Periods = 60
 
 const (
+	periodLength     = 5 * time.Second
 	samplesPerPeriod = 512
 	maxSampleBytes   = 96
 )
@@ -43,7 +39,7 @@ type sample struct {
 	key   string
 }
 
-func currentPeriod() int64 { return int64(time.Since(origin) / Period) }
+func currentPeriod() int64 { return int64(time.Since(origin) / periodLength) }
 
 func (h *Heat) period() *period {
 	number := currentPeriod()
@@ -88,9 +84,9 @@ func (h *Heat) Map(table cell.TableID, boundaries []string) [][Periods]float64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, p := range h.periods {
-		column, seconds := Periods-1-(now-p.number), Period.Seconds()
+		column, seconds := Periods-1-(now-p.number), periodLength.Seconds()
 		if p.number == now {
-			seconds = max(time.Since(origin)%Period, time.Second).Seconds()
+			seconds = max(time.Since(origin)%periodLength, time.Second).Seconds()
 		}
 		for _, s := range p.samples {
 			if s.table == table && column >= 0 && column < Periods {
@@ -103,29 +99,4 @@ func (h *Heat) Map(table cell.TableID, boundaries []string) [][Periods]float64 {
 		}
 	}
 	return rates
-}
-
-// Watch returns data with its reads and writes shown to m.
-func (m *Monitor) Watch(data api.Data) api.Data { return watched{data, m} }
-
-type watched struct {
-	api.Data
-	monitor *Monitor
-}
-
-func (w watched) Write(ctx context.Context, table api.Table, writes []api.RowWrite, results []api.WriteResult) {
-	w.monitor.Heat.touch(table.ID, len(writes), func(i int) []byte { return writes[i].Row })
-	w.Data.Write(ctx, table, writes, results)
-	// A batch succeeds as a call even when its entries fail.
-	for i := 0; i < len(results) && len(results) > 1; i++ {
-		if results[i].Err != nil {
-			w.monitor.note(ctx, "an entry of a batch", 0, api.Status(results[i].Err))
-			return
-		}
-	}
-}
-
-func (w watched) Read(ctx context.Context, req *api.ReadRequest, sink api.RowSink) (api.ReadStats, error) {
-	w.monitor.Heat.touch(req.Table.ID, len(req.Ranges), func(i int) []byte { return req.Ranges[i].Start })
-	return w.Data.Read(ctx, req, sink)
 }

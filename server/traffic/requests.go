@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// SlowAfter is how long a request may take before it is listed.
-	SlowAfter    = 500 * time.Millisecond
+	// slowAfter is how long a request may take before it is listed.
+	slowAfter    = 500 * time.Millisecond
 	keptTroubles = 200
 	maxCause     = 500
 )
@@ -92,7 +92,7 @@ func (m *Monitor) finish(ctx context.Context, name string, took time.Duration, e
 	method.Latencies[bucket].Add(1)
 	method.Total.Add(int64(took))
 	// A client that has read enough cancels its scan, which is no failure.
-	if failed := code != codes.OK && code != codes.Canceled; !method.quiet && (failed || took > SlowAfter) {
+	if failed := code != codes.OK && code != codes.Canceled; !method.quiet && (failed || took > slowAfter) {
 		m.note(ctx, name[strings.LastIndexByte(name, '/')+1:], took, status.Convert(err))
 	}
 }
