@@ -15,13 +15,7 @@ import (
 func (w *writer) delete(m *api.Mutation, family *catalog.Family, step int) error {
 	e := tombstoneFor(m, step)
 	w.edits = append(w.edits, e)
-	if w.steps > 1 {
-		if w.deleted == nil {
-			w.deleted = map[cellKey][]edit{}
-		}
-		key := cellKey{slot: e.column.Slot, qualifier: string(e.column.Qualifier)}
-		w.deleted[key] = append(w.deleted[key], e)
-	}
+	w.tallies.delete(m)
 	// Only a delete that spares the oldest versions can make them newest again.
 	if err := w.noteDelete(m); err != nil || e.span.Min <= 0 || family != nil && !gc.CountsVersions(family) {
 		return err
@@ -52,12 +46,12 @@ func (w *writer) clearWay(m *api.Mutation, family *catalog.Family) error {
 func (w *writer) collect(scope *api.Mutation) error {
 	if w.steps > 1 {
 		column := tombstoneFor(scope, 0).column
-		key := cellKey{slot: column.Slot, qualifier: string(column.Qualifier)}
+		key := columnKey{column.Slot, string(column.Qualifier)}
 		if w.collected[key] {
 			return nil
 		}
 		if w.collected == nil {
-			w.collected = map[cellKey]bool{}
+			w.collected = map[columnKey]bool{}
 		}
 		w.collected[key] = true
 	}
@@ -136,21 +130,15 @@ func (w *writer) noteBoundedDelete(m *api.Mutation) error {
 // count, since the feed has yet to show their deletion.
 func (w *writer) noteDeleteRow() error {
 	// Families that steps since the last DeleteRow wrote to hold data too.
-	holds, again := map[cell.FamilyID]bool{}, false
-	for _, e := range slices.Backward(w.edits[:len(w.edits)-1]) {
-		if again = e.column.Slot == run.RowSlot && e.span == cell.AllTime; again {
-			break
+	holds := map[cell.FamilyID]bool{}
+	for _, m := range w.change[w.emptiedAt:] {
+		if m.Op == api.SetCell || m.Op == api.Merge {
+			holds[m.Family] = true
 		}
-		if !e.tombstone {
-			holds[e.column.Slot.Family()] = true
-		}
-	}
-	for key := range w.latest {
-		holds[key.slot.Family()] = true
 	}
 	for _, family := range w.schema.Families {
 		whole := api.Mutation{Op: api.DeleteFamily, Family: family.ID}
-		if !holds[family.ID] && !again {
+		if !holds[family.ID] && !w.emptied {
 			err := w.walk(&whole, func(v *view) bool {
 				holds[family.ID] = v.walker.Entry() != nil
 				return !holds[family.ID]
@@ -163,5 +151,6 @@ func (w *writer) noteDeleteRow() error {
 			w.note(whole)
 		}
 	}
+	w.emptied, w.emptiedAt = true, len(w.change)
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/storage/run"
 	"github.com/tepuidb/tepui/storage/sstable"
-	"github.com/tepuidb/tepui/tablet/aggregate"
 	"github.com/tepuidb/tepui/tablet/api"
 )
 
@@ -22,18 +21,17 @@ var (
 	errFamilyType = api.Errorf(api.FamilyType, "Column family type mismatch")
 )
 
-// cellKey finds what earlier steps of a write did to a cell, column or family.
-type cellKey struct {
+// columnKey finds what earlier steps of a write did to a column, family or row.
+type columnKey struct {
 	slot      run.Slot
 	qualifier string
-	timestamp int64
 }
 
 // resolve turns mutations into plain cells and tombstones. It changes nothing
 // in the tablet, so a refusal at any step leaves no trace.
 func (w *writer) resolve(mutations []api.Mutation, result *api.WriteResult) error {
-	w.steps = len(mutations)
-	serverTime := w.schema.Unit.Floor(int64(w.now) / 1000)
+	w.steps, w.tallies = len(mutations), talliesOf(mutations)
+	serverTime := w.serverTime()
 	modifies := false
 	for i := range mutations {
 		m, step := &mutations[i], i+1
@@ -74,6 +72,9 @@ func (w *writer) resolve(mutations []api.Mutation, result *api.WriteResult) erro
 	}
 	return nil
 }
+
+// serverTime is the time of the write, in the table's unit.
+func (w *writer) serverTime() int64 { return w.schema.Unit.Floor(int64(w.now) / 1000) }
 
 func (w *writer) addCell(m *api.Mutation, step int, timestamp int64, value []byte) {
 	// Filling it in place spares a copy, which shows in a bulk load.
@@ -145,7 +146,7 @@ func (w *writer) decide(update api.Update, result *api.WriteResult) (mutations [
 	selection := update.Selection()
 	w.prompt = selection != nil && selection.Prompt
 	err = w.read(selection, func(row *cell.Row) error {
-		mutations, err = update.Decide(row, w.schema.Unit.Floor(int64(w.now)/1000), result)
+		mutations, err = update.Decide(row, w.serverTime(), result)
 		for i := range mutations {
 			// They may point into blocks that are reused once the read ends.
 			m := &mutations[i]
@@ -156,16 +157,16 @@ func (w *writer) decide(update api.Update, result *api.WriteResult) (mutations [
 	return mutations, err
 }
 
-// working returns the edit that holds a cell's value so far in this write. If
+// working returns the edit that holds a column's value so far in this write. If
 // there is none it adds one, and reports that the caller must fill it.
 func (w *writer) working(m *api.Mutation, step int, timestamp int64) (e *edit, fresh bool) {
 	if w.steps > 1 {
-		key := cellKey{run.ColumnSlot(m.Family), string(m.Qualifier), timestamp}
+		key := columnKey{run.ColumnSlot(m.Family), string(m.Qualifier)}
 		if i, ok := w.latest[key]; ok {
 			return &w.edits[i], false
 		}
 		if w.latest == nil {
-			w.latest = map[cellKey]int{}
+			w.latest = map[columnKey]int{}
 		}
 		w.latest[key] = len(w.edits)
 	}
@@ -173,9 +174,9 @@ func (w *writer) working(m *api.Mutation, step int, timestamp int64) (e *edit, f
 	return &w.edits[len(w.edits)-1], true
 }
 
-// load fills an edit from the newest stored cell that is selected, if any.
-func (w *writer) load(e *edit, selection *api.Selection) error {
-	return w.read(selection, func(row *cell.Row) error {
+// load fills an edit from the newest stored cell of a mutation's column, if any.
+func (w *writer) load(e *edit, m *api.Mutation) error {
+	return w.read(selectColumn(m), func(row *cell.Row) error {
 		if len(row.Cells) > 0 {
 			if err := room.Need(w.ctx, len(row.Cells[0].Value)); err != nil {
 				return err
@@ -189,7 +190,7 @@ func (w *writer) load(e *edit, selection *api.Selection) error {
 func (w *writer) modify(m *api.Mutation, family *catalog.Family, step int, serverTime int64) error {
 	e, fresh := w.working(m, step, serverTime)
 	if fresh {
-		if err := w.load(e, selectColumn(m)); err != nil {
+		if err := w.load(e, m); err != nil {
 			return err
 		}
 	}
@@ -219,44 +220,6 @@ func (w *writer) reportModified(result *api.WriteResult) {
 		result.Cells = append(result.Cells, c)
 		w.note(api.Mutation{Op: api.SetCell, Family: c.Family, Qualifier: c.Qualifier, Timestamp: c.Timestamp, Value: c.Value})
 	}
-}
-
-func (w *writer) merge(m *api.Mutation, family *catalog.Family, step int) (err error) {
-	e, fresh := w.working(m, step, m.Timestamp)
-	switch {
-	case w.deletedSince(e, fresh):
-		e.value = nil
-	case fresh:
-		selection := selectColumn(m)
-		selection.Span = &cell.Span{Min: m.Timestamp, Max: m.Timestamp}
-		if err := w.load(e, selection); err != nil {
-			return err
-		}
-	}
-	e.step = int32(step)
-	e.value, err = aggregate.Merge(family.Aggregate, e.value, m.Value)
-	w.note(*m)
-	return err
-}
-
-// deletedSince reports whether a step of this write deleted the edit's cell,
-// after the edit was last changed unless it is fresh.
-func (w *writer) deletedSince(e *edit, fresh bool) bool {
-	if w.deleted == nil {
-		return false
-	}
-	slot := e.column.Slot
-	for _, key := range []cellKey{{slot: run.RowSlot}, {slot: run.FamilySlot(slot.Family())}, {slot: slot, qualifier: string(e.column.Qualifier)}} {
-		for _, tombstone := range slices.Backward(w.deleted[key]) {
-			if !fresh && tombstone.step < e.step {
-				break
-			}
-			if tombstone.span.Contains(e.span.Max) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // printable escapes the start of some stored bytes for an error message.

@@ -39,13 +39,16 @@ type writer struct {
 	steps   int
 	// change is the user's mutations as the feed shows them.
 	change []api.Mutation
+	// emptied reports a DeleteRow among them, the last of which ends at change[emptiedAt].
+	emptied   bool
+	emptiedAt int
 	// prompt is Selection.Prompt, for the write as a whole.
 	prompt bool
-	// latest and deleted let a mutation see those before it in the same write.
-	latest  map[cellKey]int
-	deleted map[cellKey][]edit
+	// latest and tallies let a mutation see those before it in the same write.
+	latest  map[columnKey]int
+	tallies tallies
 	// collected is the scopes whose hidden cells are in garbage.
-	collected map[cellKey]bool
+	collected map[columnKey]bool
 
 	record  recordBuilder
 	scratch []byte
