@@ -38,7 +38,7 @@ type slot struct {
 	below atomic.Pointer[branch]
 }
 
-func (s *slot) set(start *keyStart, first *node, below *branch) {
+func (s *slot) set(start keyStart, first *node, below *branch) {
 	for i := range start {
 		s.start[i].Store(start[i])
 	}
@@ -46,8 +46,8 @@ func (s *slot) set(start *keyStart, first *node, below *branch) {
 	s.below.Store(below)
 }
 
-func (s *slot) loadStart() *keyStart {
-	return &keyStart{s.start[0].Load(), s.start[1].Load(), s.start[2].Load()}
+func (s *slot) loadStart() keyStart {
+	return keyStart{s.start[0].Load(), s.start[1].Load(), s.start[2].Load()}
 }
 
 func (s *slot) copy(from *slot) { s.set(from.loadStart(), from.first.Load(), from.below.Load()) }
@@ -122,7 +122,7 @@ func (x *index) add(n *node, last bool) {
 		defer x.shifts.Add(1)
 	}
 	start, root := startOf(n.key), x.root.Load()
-	if right := x.addUnder(root, &start, n, last); right != nil {
+	if right := x.addUnder(root, start, n, last); right != nil {
 		top := x.newBranch()
 		for i, b := range [...]*branch{root, right} {
 			top.slots[i].set(b.slots[0].loadStart(), b.slots[0].first.Load(), b)
@@ -133,11 +133,11 @@ func (x *index) add(n *node, last bool) {
 }
 
 // addUnder returns the new branch that follows b, if b was full.
-func (x *index) addUnder(b *branch, start *keyStart, n *node, last bool) (right *branch) {
+func (x *index) addUnder(b *branch, start keyStart, n *node, last bool) (right *branch) {
 	count := int(b.count.Load())
 	at := count
 	if !last {
-		at, _ = b.floor(start, n.key)
+		at, _ = b.floor(&start, n.key)
 		at++
 	}
 	below := b.slots[at-1].below.Load()
