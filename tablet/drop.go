@@ -52,3 +52,13 @@ func tidyDrops(d *metadata.Descriptor) {
 		return !needed
 	})
 }
+
+// floor is the sequence before which drops hide a row's cells.
+func floor(drops []metadata.Drop, row []byte) (floor cell.Sequence) {
+	for i := range drops {
+		if d := &drops[i]; d.Sequence > floor && d.Rows.Contains(row) {
+			floor = d.Sequence
+		}
+	}
+	return floor
+}

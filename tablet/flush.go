@@ -75,12 +75,15 @@ func (t *Tablet) save(ctx context.Context, change func(*metadata.Descriptor)) er
 	d := v.descriptor.Clone()
 	change(d)
 	tidyDrops(d)
-	replace := metadata.Replace(d)
-	if err := t.insist(ctx, func() error { return t.host.Metadata.Apply(ctx, replace) }); err != nil {
+	if err := t.apply(ctx, metadata.Replace(d)); err != nil {
 		return err
 	}
 	t.install(d)
 	return nil
+}
+
+func (t *Tablet) apply(ctx context.Context, change metadata.Change) error {
+	return t.insist(ctx, func() error { return t.host.Metadata.Apply(ctx, change) })
 }
 
 // insist repeats a change to METADATA until its outcome is known, because the
@@ -168,6 +171,5 @@ func (t *Tablet) Release(ctx context.Context) error {
 	// Stop reading before anyone else can start writing.
 	t.Close()
 	d.Server, d.Redo = 0, 0
-	replace := metadata.Replace(d)
-	return Classify(t.insist(ctx, func() error { return t.host.Metadata.Apply(ctx, replace) }))
+	return Classify(t.apply(ctx, metadata.Replace(d)))
 }

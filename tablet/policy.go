@@ -44,14 +44,10 @@ type Job struct {
 func Plan(state *State, schema *catalog.Table, now cell.Sequence, majorInterval time.Duration) Job {
 	d := state.Descriptor
 	var best Job
-	// A major compaction rewrites the hidden groups too, and a feed can dwarf the cells.
-	files, majorBytes := 0, state.Unflushed
+	files := 0
 	for i := range d.Groups {
 		g := &d.Groups[i]
 		files += len(g.Files)
-		for j := range g.Files {
-			majorBytes += g.Files[j].Bytes
-		}
 		from, to := pickFiles(g.Files)
 		if stale := slices.IndexFunc(g.Files, func(f metadata.File) bool { return outlived(g, &f, schema, now) }); from == to && stale >= 0 {
 			from, to = stale, stale+1
@@ -68,7 +64,7 @@ func Plan(state *State, schema *catalog.Table, now cell.Sequence, majorInterval 
 		return gc.ReplacedSince(&f, d.Compacted) && !gc.ReplacedSince(&f, now)
 	})
 	periodDue := files > 0 && now-d.Compacted > cell.Sequence(majorInterval)
-	deletesDue := state.DeletedRowsRead >= minDeletedRows && state.DeletedRowsRead*deletedRowBytes >= majorBytes
+	deletesDue := state.DeletedRowsRead >= minDeletedRows && state.DeletedRowsRead*deletedRowBytes >= d.BytesWithHidden()+state.Unflushed
 	if best.Urgency == 0 && (dropsDue || deletesDue || rulesDue || periodDue || misplaced(d, schema)) {
 		return Job{Urgency: 1, major: true}
 	}

@@ -44,7 +44,7 @@ func (t *Tablet) Split(ctx context.Context, key []byte) (lower, upper *Tablet, e
 	// Close under the locks, or a drop or split that waits for them would resume
 	// the tablet, and it would acknowledge writes that its halves never see.
 	defer t.Close()
-	err = t.insist(ctx, func() error { return t.host.Metadata.Apply(ctx, commit) })
+	err = t.apply(ctx, commit)
 	if err == nil {
 		err = t.insist(ctx, func() (err error) {
 			low, high, err = t.host.Metadata.FinishSplit(ctx, commit.New)

@@ -112,13 +112,3 @@ func (t *Tablet) install(d *metadata.Descriptor) {
 		old.release()
 	}
 }
-
-// floor is the sequence before which drops hide a row's cells.
-func floor(drops []metadata.Drop, row []byte) (floor cell.Sequence) {
-	for i := range drops {
-		if d := &drops[i]; d.Sequence > floor && d.Rows.Contains(row) {
-			floor = d.Sequence
-		}
-	}
-	return floor
-}
