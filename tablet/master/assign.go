@@ -126,16 +126,10 @@ func (m *Master) assignTable(ctx context.Context, table cell.TableID) error {
 	if err != nil {
 		return err
 	}
-	if !settled(rows) {
+	if !metadata.Settled(rows) {
 		return errUnsettled
 	}
 	return m.assign(ctx, metadata.Tablets(rows), 0)
-}
-
-// settled reports whether a table's rows show no split or merge under way.
-func settled(rows []*metadata.Descriptor) bool {
-	return metadata.Tile(metadata.Tablets(rows)) &&
-		!slices.ContainsFunc(rows, func(d *metadata.Descriptor) bool { return d.Merging || d.Child != nil })
 }
 
 // repair gets the tablets of some rows served: it finishes splits and merges
@@ -180,7 +174,7 @@ func (m *Master) repair(ctx context.Context, view *coord.View, rows []*metadata.
 
 // settle finishes a table's merges, and the splits whose servers have died.
 func (m *Master) settle(ctx context.Context, view *coord.View, rows []*metadata.Descriptor) ([]*metadata.Descriptor, error) {
-	if settled(rows) {
+	if metadata.Settled(rows) {
 		return rows, nil
 	}
 	live := slices.DeleteFunc(slices.Clone(rows), func(d *metadata.Descriptor) bool { return d.Merged })
@@ -196,7 +190,7 @@ func (m *Master) settle(ctx context.Context, view *coord.View, rows []*metadata.
 		}
 	}
 	rows, err := m.config.Metadata.Rows(ctx, rows[0].Table, cell.Range{})
-	if err == nil && !settled(rows) {
+	if err == nil && !metadata.Settled(rows) {
 		err = errUnsettled
 	}
 	return rows, err

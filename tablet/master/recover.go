@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -49,7 +50,7 @@ func (m *Master) recover(ctx context.Context, view *coord.View, dead api.ServerI
 		}
 	}
 	for len(tablets) > 0 {
-		redo := slices.MinFunc(tablets, func(a, b *metadata.Descriptor) int { return int(a.Redo) - int(b.Redo) }).Redo
+		redo := slices.MinFunc(tablets, func(a, b *metadata.Descriptor) int { return cmp.Compare(a.Redo, b.Redo) }).Redo
 		from := max(redo, extent.First)
 		err := m.sortLog(ctx, view, log, store.Extent{First: from, End: extent.End}, tablets)
 		if err == nil {
@@ -101,7 +102,7 @@ func (m *Master) setDamage(ctx context.Context, tablets []*metadata.Descriptor, 
 // sortLog has each server sort a part of the log, so that it is read once, and
 // adds the resulting files to the tablets only if all succeed.
 func (m *Master) sortLog(ctx context.Context, view *coord.View, log string, extent store.Extent, tablets []*metadata.Descriptor) error {
-	if extent.First >= extent.End {
+	if extent.Empty() {
 		return nil
 	}
 	members, batches := fleet.Members(view), extent.End-extent.First

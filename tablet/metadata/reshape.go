@@ -58,6 +58,11 @@ func (t *Table) FinishSplit(ctx context.Context, committed *Descriptor) (lower, 
 	return lower, upper, err
 }
 
+// Settled reports whether a table's rows show no split or merge under way.
+func Settled(rows []*Descriptor) bool {
+	return Tile(Tablets(rows)) && !slices.ContainsFunc(rows, func(d *Descriptor) bool { return d.Merging || d.Child != nil })
+}
+
 // Steady reports whether d is a tablet's present row, with no split or merge
 // left to finish. Only such a tablet may be assigned or merged: that a merge has
 // committed shows only for as long as the upper tablet stays as it was.

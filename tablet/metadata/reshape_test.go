@@ -136,10 +136,6 @@ func (s *scene) check() error {
 	return nil
 }
 
-func settled(rows []*Descriptor) bool {
-	return Tile(Tablets(rows)) && !slices.ContainsFunc(rows, func(d *Descriptor) bool { return d.Merging || d.Child != nil })
-}
-
 // want checks that the table is sound and settled, with these boundaries.
 func (s *scene) want(splits string) {
 	s.t.Helper()
@@ -148,8 +144,8 @@ func (s *scene) want(splits string) {
 	for _, d := range s.tablets() {
 		got.Write(d.Range.End)
 	}
-	if got.String() != splits || !settled(s.all()) {
-		s.t.Fatalf("split at %q, want %q; settled: %v", &got, splits, settled(s.all()))
+	if got.String() != splits || !Settled(s.all()) {
+		s.t.Fatalf("split at %q, want %q; settled: %v", &got, splits, Settled(s.all()))
 	}
 }
 
@@ -257,7 +253,7 @@ func (s *scene) act(table *Table, rng *rand.Rand) error {
 	}
 	i := rng.IntN(len(tablets))
 	d, key := tablets[i], keys[1+rng.IntN(len(keys)-1)]
-	if steady, err := table.Steady(s.ctx, d); !steady || d.Server == splitting && !settled(rows) {
+	if steady, err := table.Steady(s.ctx, d); !steady || d.Server == splitting && !Settled(rows) {
 		return err
 	}
 	switch choice := rng.IntN(3); {
@@ -304,8 +300,8 @@ func TestRacingActorsKeepEveryKeyInOneTablet(t *testing.T) {
 		for _, stop := range stops {
 			stop()
 		}
-		if err = errors.Join(err, s.finish(s.Table, s.all()), s.check()); err != nil || !settled(s.all()) {
-			t.Fatalf("seed %d: %v; settled: %v", seed, err, settled(s.all()))
+		if err = errors.Join(err, s.finish(s.Table, s.all()), s.check()); err != nil || !Settled(s.all()) {
+			t.Fatalf("seed %d: %v; settled: %v", seed, err, Settled(s.all()))
 		}
 	}
 }
