@@ -91,7 +91,14 @@ func (a *author) fillGroups() {
 	// A value of this size lies in a block of its own.
 	a.create("large", `'columnFamilies':{'f':{}}`)
 	a.mutate("large", "r", set("f", "q", 1, strings.Repeat("large", 210_000)))
+	// A row of this width has marks, by which one of its columns is found.
+	var columns []string
+	for i := range 200 {
+		columns = append(columns, set("f", fmt.Sprintf("q%03d", i), 1, "wide"))
+	}
+	a.mutate("large", "wide", columns...)
 	a.keep("ReadRows", readTable, "large")
+	a.keep("ReadRows", `{'tableName':'$Tlarge','filter':{'columnRangeFilter':{'familyName':'f','startQualifierClosed':'%s'}}}`, b64("q190"))
 	must(a, errors.Join(c.Flush(ctx, "large"), c.Flush(ctx, "groups")))
 	must(a, errors.Join(c.Split(ctx, "groups", control.Key("c")), c.Split(ctx, "groups", control.Key("e"))))
 	erase("a")
