@@ -78,16 +78,6 @@ func TestRerunningOneSectionKeepsTheOthers(t *testing.T) {
 	}
 }
 
-func TestBudgetsFitInSeventeenMinutes(t *testing.T) {
-	var total time.Duration
-	for _, s := range sections {
-		total += s.budget
-	}
-	if total > 17*time.Minute {
-		t.Errorf("the budgets add up to %v", total)
-	}
-}
-
 // TestEveryWorkloadCatchesALyingServer spoils the answers of Google's emulator.
 func TestEveryWorkloadCatchesALyingServer(t *testing.T) {
 	liar, err := bttest.NewServer("127.0.0.1:0",

@@ -153,7 +153,7 @@ func runSections(ctx context.Context, chosen []section, cfg config, out io.Write
 		}
 		progress("%s", s.name)
 		measured, err := s.measure(ctx, cfg)
-		progress("%s took %.0fs of its %.0fs", s.name, measured.Seconds, s.budget.Seconds())
+		progress("%s took %.0fs", s.name, measured.Seconds)
 		// What was measured before a failure is still worth seeing.
 		fmt.Fprintf(out, "## %s\n\n%s\n\n", s.name, measured)
 		if err == nil {

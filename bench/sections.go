@@ -15,8 +15,6 @@ type section struct {
 	modes    string
 	rounds   int
 	duration time.Duration
-	// budget is its share of the whole run, on two idle cores.
-	budget time.Duration
 	plan
 }
 
@@ -33,21 +31,21 @@ const (
 )
 
 var sections = []section{
-	{"core", withGoogle, 5, 300 * time.Millisecond, 170 * time.Second, versus(coreWorkloads)},
-	{"footprint", withGoogle, 3, short, 30 * time.Second, plan{runFootprints, footprintNames()}},
-	{"features", withGoogle, 3, short, 60 * time.Second, versus(featureWorkloads)},
-	{"shapes", withGoogle, 3, short, 60 * time.Second, versus(shapeWorkloads)},
-	{"client", withGoogle, 3, short, 20 * time.Second, versus(clientWorkloads)},
-	{"layers", "emulator,serve,cluster:3", 3, short, 50 * time.Second, costing("Data API", "Feature", layerCosts)},
-	{"extras", "emulator,serve,cluster:3", 3, short, 30 * time.Second, versus(extraWorkloads)},
-	{"delays", "serve", 3, short, 25 * time.Second, plan{run: eachMode(runDelays)}},
-	{"growth", "emulator,serve", 3, short, 75 * time.Second, costing("Usual", "Ten times", growthCosts)},
-	{"cluster", "serve,cluster:3,cluster:9", 3, 400 * time.Millisecond, 40 * time.Second, versus(clusterWorkloads)},
-	{"security", "serve,certificate,token", 3, 300 * time.Millisecond, 20 * time.Second, versus(securityWorkloads)},
-	{"tails", "emulator,serve", 3, 1500 * time.Millisecond, 30 * time.Second, plan{run: eachMode(runTails)}},
-	{"hbase", "hbase,serve", 3, 2 * time.Second, 130 * time.Second, plan{runYCSB, []string{"ycsb-a", "ycsb-c", "ycsb-e"}}},
-	{"paper", "serve", 1, 2 * time.Second, 135 * time.Second, plan{run: eachMode(runPaper)}},
-	{"big", "serve", 1, time.Second, 100 * time.Second, plan{run: eachMode(runBig)}},
+	{"core", withGoogle, 9, 300 * time.Millisecond, versus(coreWorkloads)},
+	{"footprint", withGoogle, 3, short, plan{runFootprints, footprintNames()}},
+	{"features", withGoogle, 5, short, versus(featureWorkloads)},
+	{"shapes", withGoogle, 5, short, versus(shapeWorkloads)},
+	{"client", withGoogle, 5, short, versus(clientWorkloads)},
+	{"layers", "emulator,serve,cluster:3", 5, short, costing("Data API", "Feature", layerCosts)},
+	{"extras", "emulator,serve,cluster:3", 3, short, versus(extraWorkloads)},
+	{"delays", "serve", 3, short, plan{run: eachMode(runDelays)}},
+	{"growth", "emulator,serve", 7, short, costing("Usual", "Ten times", growthCosts)},
+	{"cluster", "serve,cluster:3,cluster:9", 7, 400 * time.Millisecond, versus(clusterWorkloads)},
+	{"security", "serve,certificate,token", 5, 300 * time.Millisecond, versus(securityWorkloads)},
+	{"tails", "emulator,serve", 7, 1500 * time.Millisecond, plan{run: eachMode(runTails)}},
+	{"hbase", "hbase,serve", 5, 2 * time.Second, plan{runYCSB, []string{"ycsb-a", "ycsb-c", "ycsb-e"}}},
+	{"paper", "serve", 1, 2 * time.Second, plan{run: eachMode(runPaper)}},
+	{"big", "serve", 1, time.Second, plan{run: eachMode(runBig)}},
 }
 
 // eachMode makes a section of one that looks at Tepui alone, one mode at a time.
