@@ -9,7 +9,6 @@ import (
 // The service's limits.
 const (
 	maxQualifierBytes = 16 << 10
-	maxValueBytes     = 100 << 20
 	maxMutationBytes  = 200 << 20
 	maxRowBytes       = 256 << 20
 	maxMutations      = 100_000

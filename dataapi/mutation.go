@@ -121,8 +121,8 @@ func (t *translator) add(in *wire.Mutation) (err error) {
 		return err
 	case len(m.Qualifier) > maxQualifierBytes:
 		return invalid("Column qualifiers must be at most %d bytes, but found %d", maxQualifierBytes, len(m.Qualifier))
-	case len(m.Value) > maxValueBytes:
-		return invalid("Cell values must be at most %d bytes, but found %d", maxValueBytes, len(m.Value))
+	case len(m.Value) > cell.MaxValueBytes:
+		return invalid("Cell values must be at most %d bytes, but found %d", cell.MaxValueBytes, len(m.Value))
 	case family.Aggregate != catalog.Plain && (m.Op == api.SetCell || m.Op == api.Append || m.Op == api.Increment):
 		t.note(errFamilyType)
 	}

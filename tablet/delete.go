@@ -110,6 +110,10 @@ func (w *writer) noteDelete(m *api.Mutation) error {
 // noteBoundedDelete spells a delete out by column, as the feed has no other way
 // to say it.
 func (w *writer) noteBoundedDelete(m *api.Mutation) error {
+	const most = 100 // each costs a walk of the row
+	if w.spelledOut++; w.spelledOut > most {
+		return api.Errorf(api.Invalid, "A table with a change stream takes at most %d deletes of a family by timestamp in one write to a row", most)
+	}
 	noteColumn := func(c run.Column) {
 		w.note(api.Mutation{Op: api.DeleteColumn, Family: c.Slot.Family(), Qualifier: slices.Clone(c.Qualifier), Span: m.Span})
 	}

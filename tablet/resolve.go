@@ -13,9 +13,6 @@ import (
 	"github.com/tepuidb/tepui/tablet/api"
 )
 
-// maxValueBytes is the largest cell that appends may build.
-const maxValueBytes = 100 << 20
-
 var (
 	errNoFamily   = api.Errorf(api.NoFamily, "Requested column family not found.")
 	errFamilyType = api.Errorf(api.FamilyType, "Column family type mismatch")
@@ -195,7 +192,7 @@ func (w *writer) modify(m *api.Mutation, family *catalog.Family, step int, serve
 		}
 	}
 	switch {
-	case m.Op == api.Append && len(e.value)+len(m.Value) > maxValueBytes:
+	case m.Op == api.Append && len(e.value)+len(m.Value) > cell.MaxValueBytes:
 		return api.Errorf(api.Precondition, "Cannot append to family=%s, qualifier=%s: the cell would exceed the limit of 100MiB", family.Name, printable(m.Qualifier))
 	case m.Op == api.Append:
 		e.value = append(e.value, m.Value...)

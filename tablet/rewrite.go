@@ -113,7 +113,7 @@ func (o *output) finish(s space) error {
 	}
 	r := o.rewrite
 	ref := metadata.File{
-		Name: o.name, Rows: r.layout.Range, Bytes: summary.Bytes, Tombstones: summary.Tombstones,
+		Name: o.name, Rows: r.layout.Range, Bytes: summary.Bytes,
 		MinSequence: summary.MinSequence, MaxSequence: summary.MaxSequence, Expiry: summary.Expiry,
 	}
 	if s == cellSpace {

@@ -42,6 +42,8 @@ type writer struct {
 	// emptied reports a DeleteRow among them, the last of which ends at change[emptiedAt].
 	emptied   bool
 	emptiedAt int
+	// spelledOut counts the deletes that change shows column by column.
+	spelledOut int
 	// prompt is Selection.Prompt, for the write as a whole.
 	prompt bool
 	// latest and tallies let a mutation see those before it in the same write.

@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	maxValueBytes = 100 << 20
 	// maxCells limits a cell block, since an empty cell grows tenfold once it is decoded.
 	maxCells = 1 << 20
 )
@@ -134,8 +133,8 @@ func editOf(table *schema.Table, m mutation, c *keyvalue.Cell) (edit api.Mutatio
 		return edit, filter.NoFamily(c.Family)
 	case !bytes.Equal(c.Row, m.Row):
 		return edit, exception.DoNotRetry.New("a cell's row does not match the row of its mutation")
-	case len(c.Value) > maxValueBytes:
-		return edit, exception.DoNotRetry.New("Cell with size %d exceeds limit of %d bytes", len(c.Value), maxValueBytes)
+	case len(c.Value) > cell.MaxValueBytes:
+		return edit, exception.DoNotRetry.New("Cell with size %d exceeds limit of %d bytes", len(c.Value), cell.MaxValueBytes)
 	}
 	edit = api.Mutation{Op: api.SetCell, Family: family.ID, Qualifier: c.Qualifier, Value: c.Value, Timestamp: c.Timestamp, ServerTime: c.Timestamp == program.Latest}
 	switch m.GetMutateType() {

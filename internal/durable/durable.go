@@ -1,4 +1,4 @@
-// Package durable writes the small files that lie outside the store.
+// Package durable syncs directories, and writes the small files that lie outside the store.
 package durable
 
 import (

@@ -69,6 +69,9 @@ func (m *Monitor) Options() []grpc.ServerOption {
 			return reply, err
 		}),
 		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if strings.HasPrefix(info.FullMethod, "/tepui.") {
+				return handle(server, stream) // it carries many calls, and ends by being cancelled
+			}
 			began := time.Since(origin)
 			err := handle(server, stream)
 			m.finish(stream.Context(), info.FullMethod, time.Since(origin)-began, err)

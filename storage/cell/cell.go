@@ -42,8 +42,12 @@ type Cell struct {
 	Expiry Sequence
 }
 
-// MaxKeyBytes is the longest row key that Cloud Bigtable takes. The engine has no limit.
-const MaxKeyBytes = 4 << 10
+const (
+	// MaxKeyBytes is the longest row key that Cloud Bigtable takes. The engine has no limit.
+	MaxKeyBytes = 4 << 10
+	// MaxValueBytes is the largest value of a cell.
+	MaxValueBytes = 100 << 20
+)
 
 // Row is a key with cells in the order of Compare.
 type Row struct {

@@ -31,7 +31,6 @@ type Summary struct {
 	Bytes                    int64
 	FirstRow, LastRow        []byte
 	MinSequence, MaxSequence cell.Sequence
-	Tombstones               int64
 	// Families is each family's share of the entries before compression, in millionths.
 	Families map[cell.FamilyID]int64
 	// Expiry is when the last entry expires, or zero if some entry never does.
@@ -112,7 +111,6 @@ func (w *Writer) Column(c *run.Column) {
 // Tombstone implements run.Sink.
 func (w *Writer) Tombstone(t run.Tombstone) {
 	w.prepare(t.Sequence, 0)
-	w.summary.Tombstones++
 	w.data.Tombstone(t)
 }
 

@@ -63,6 +63,9 @@ type Error struct {
 	LargeRow []byte
 }
 
+// ErrTableDeleted is for a table that went while it was in use.
+var ErrTableDeleted = Errorf(NoTable, "the table has been deleted")
+
 // Errorf makes an Error.
 func Errorf(kind Kind, format string, args ...any) error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}

@@ -65,7 +65,7 @@ func (c *Client) pause(ctx context.Context, b *backoff, table cell.TableID, caus
 			return err
 		}
 		if !live(snapshot, table) {
-			return api.Errorf(api.NoTable, "the table has been deleted")
+			return api.ErrTableDeleted
 		}
 	}
 	// The first retry is at once: most often a location was merely out of date.

@@ -96,7 +96,7 @@ func (m *Master) around(ctx context.Context, table cell.TableID, key []byte) (be
 		return nil, nil, err
 	}
 	if schema := metadata.Schema(snapshot, table); schema == nil || schema.State != catalog.Live {
-		return nil, nil, api.Errorf(api.NoTable, "the table has been deleted")
+		return nil, nil, api.ErrTableDeleted
 	}
 	end := key
 	if len(key) == 0 {

@@ -84,7 +84,6 @@ type File struct {
 	// Bytes estimates the stored size of those rows.
 	Bytes                    int64
 	MinSequence, MaxSequence cell.Sequence
-	Tombstones               int64 `json:",omitempty"`
 	// Families is the share of the whole file that each family takes, in millionths.
 	Families map[cell.FamilyID]int64 `json:",omitempty"`
 	// Expiry, unless zero, is when the last entry expires.

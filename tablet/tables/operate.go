@@ -23,7 +23,7 @@ func (s *Service) Describe(ctx context.Context, table cell.TableID) ([]*metadata
 			return nil, err
 		}
 		if metadata.Schema(snapshot, table) == nil {
-			return nil, api.Errorf(api.NoTable, "the table has been deleted")
+			return nil, api.ErrTableDeleted
 		}
 		time.Sleep(time.Millisecond)
 		if ctx.Err() != nil {

@@ -202,25 +202,3 @@ func (s *Server) keepHouse() {
 		_, _ = s.trim(s.dataLog), s.trim(s.metadataLog)
 	}
 }
-
-// trim frees the part of a log that no tablet needs.
-func (s *Server) trim(l *log) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	// Next is read first: a write that the loop misses comes later in the log.
-	floor := l.Next()
-	for _, h := range s.tablets.all() {
-		if state := h.State(); state.Dirty && s.logOf(h.Table()) == l {
-			floor = min(floor, state.Redo)
-		}
-	}
-	// A stopping server closes its tablets without flushing them.
-	if s.ctx.Err() != nil || floor <= l.trimmed {
-		return nil
-	}
-	if err := l.Trim(floor); err != nil {
-		return tablet.Classify(err)
-	}
-	l.trimmed = floor
-	return nil
-}

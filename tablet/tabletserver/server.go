@@ -5,7 +5,6 @@ package tabletserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -18,7 +17,6 @@ import (
 	"github.com/tepuidb/tepui/internal/notify"
 	"github.com/tepuidb/tepui/storage/cache"
 	"github.com/tepuidb/tepui/storage/cell"
-	"github.com/tepuidb/tepui/storage/commitlog"
 	"github.com/tepuidb/tepui/storage/store"
 	"github.com/tepuidb/tepui/tablet"
 	"github.com/tepuidb/tepui/tablet/api"
@@ -72,13 +70,6 @@ type Server struct {
 	flushing atomic.Int64
 }
 
-// log is a commit log and how far it has been trimmed.
-type log struct {
-	*commitlog.Log
-	mu      sync.Mutex
-	trimmed store.Position
-}
-
 // Start creates the server's logs and starts its maintenance. It hosts nothing
 // until the master, which learns of it by fleet.Register, has it Load.
 func Start(ctx context.Context, config Config, session *coord.Session) (*Server, error) {
@@ -105,21 +96,6 @@ func Start(ctx context.Context, config Config, session *coord.Session) (*Server,
 	s.workers.Go(func() { s.work(s.pickCollection) })
 	s.workers.Go(s.keepHouse)
 	return s, nil
-}
-
-func (s *Server) createLog(ctx context.Context, table cell.TableID) (*log, error) {
-	file, err := s.config.Store.CreateLog(ctx, metadata.LogName(s.id, table))
-	if err != nil {
-		return nil, fmt.Errorf("create a commit log: %w", err)
-	}
-	return &log{Log: commitlog.New(s.ctx, file, &s.config.Counters.LogBytesWritten), trimmed: 1}, nil
-}
-
-func (s *Server) logOf(table cell.TableID) *log {
-	if metadata.System(table) {
-		return s.metadataLog
-	}
-	return s.dataLog
 }
 
 // ID names this life of the server.
@@ -161,10 +137,7 @@ func (s *Server) Close() {
 	})
 }
 
-var (
-	errNoTable = api.Errorf(api.NoTable, "the table has been deleted")
-	errStopped = api.Errorf(api.Unavailable, "the tablet server has stopped")
-)
+var errStopped = api.Errorf(api.Unavailable, "the tablet server has stopped")
 
 // anySchema finds a table's schema, whatever its state.
 func (s *Server) anySchema(ctx context.Context, table cell.TableID) (*catalog.Table, error) {
@@ -176,7 +149,7 @@ func (s *Server) anySchema(ctx context.Context, table cell.TableID) (*catalog.Ta
 		return schema, nil
 	}
 	if snapshot.Gone(table) {
-		return nil, errNoTable
+		return nil, api.ErrTableDeleted
 	}
 	return nil, api.Errorf(api.NotServing, "this server has yet to hear of the table")
 }
@@ -193,7 +166,7 @@ func (s *Server) schema(ctx context.Context, table api.Table) (*catalog.Table, e
 	case schema.Version < table.Version:
 		return nil, api.Errorf(api.NotServing, "this server has yet to hear of the new schema")
 	case schema.State != catalog.Live:
-		return nil, errNoTable
+		return nil, api.ErrTableDeleted
 	}
 	return schema, nil
 }

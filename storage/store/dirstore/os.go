@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"github.com/tepuidb/tepui/internal/durable"
 )
 
 // osFS is the real file system. What it creates is private to the user.
@@ -40,6 +42,7 @@ func (osFS) Mkdir(path string) error      { return os.Mkdir(path, 0o700) }
 func (osFS) Remove(path string) error     { return os.Remove(path) }
 func (osFS) Rename(from, to string) error { return os.Rename(from, to) }
 func (osFS) Link(from, to string) error   { return os.Link(from, to) }
+func (osFS) SyncDir(path string) error    { return durable.SyncDir(path) }
 
 // readOnlyFS refuses every change.
 type readOnlyFS struct{ FS }
