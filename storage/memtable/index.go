@@ -105,9 +105,10 @@ func (x *index) floor(key []byte) (n *node, exact bool) {
 	for start := startOf(key); ; runtime.Gosched() {
 		shifts := x.shifts.Load()
 		exact = false
-		for b, i := x.root.Load(), 0; b != nil && !exact; b = b.slots[i].below.Load() {
+		for b := x.root.Load(); b != nil && !exact; {
+			var i int
 			i, exact = b.floor(&start, key)
-			n = b.slots[i].first.Load()
+			n, b = b.slots[i].first.Load(), b.slots[i].below.Load()
 		}
 		if shifts%2 == 0 && shifts == x.shifts.Load() {
 			return n, exact
