@@ -1,6 +1,7 @@
 package raftstore
 
 import (
+	"bytes"
 	"os"
 	"strings"
 	"testing"
@@ -15,6 +16,8 @@ func FuzzFile(f *testing.F) {
 		at := page * os.Getpagesize()
 		f.Add(uint32(at), good[at:at+64])
 	}
+	// An entry's time, made to claim a length of 2 GiB.
+	f.Add(uint32(bytes.LastIndex(good, []byte("AppendedAt"))+len("AppendedAt")), []byte("\xc6\x80\x00\x00\x00"))
 	f.Fuzz(func(t *testing.T, at uint32, patch []byte) {
 		fuzztest.LimitAllocation(t, len(patch), 16<<20)
 		content := append([]byte(nil), good...)

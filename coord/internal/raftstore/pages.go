@@ -7,6 +7,9 @@ import (
 	"hash/fnv"
 	"math"
 	"slices"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/hashicorp/raft"
 )
 
 // The parts of bolt's file format that checkPages reads, in the machine's byte order:
@@ -26,6 +29,8 @@ const (
 	leafPage   = 2
 	bucketLeaf = 1
 
+	logBucket = "logs"
+
 	metaPageSize = 24
 	metaRoot     = 32
 	metaFreeList = 48
@@ -33,7 +38,10 @@ const (
 	metaChecksum = 72
 )
 
-var native = binary.NativeEndian
+var (
+	native  = binary.NativeEndian
+	msgpack = new(codec.MsgpackHandle)
+)
 
 // checkPages finds the damage that no entry's checksum can, because it hides
 // entries from bolt or sends it round in circles. It panics at a length that
@@ -62,6 +70,8 @@ type pages struct {
 	file  []byte
 	size  uint64
 	taken map[uint64]bool // visited or free; a free page may hold a valid but old version
+	// inLog reports that the values are log entries.
+	inLog bool
 }
 
 func (p pages) takeFree(list []byte) {
@@ -111,7 +121,10 @@ func (p pages) visitElements(id uint64, page, firstKey []byte) error {
 		if flags == branchPage {
 			err = p.visit(native.Uint64(page[at+8:]), key)
 		} else if field(0) == bucketLeaf {
-			err = p.visitBucket(id, value)
+			err = p.visitBucket(id, key, value)
+		} else if p.inLog {
+			// Bolt's store decodes from a stream, and would allocate whatever a damaged length says.
+			err = codec.NewDecoderBytes(value, msgpack).Decode(new(raft.Log))
 		}
 		if err != nil {
 			return err
@@ -120,7 +133,8 @@ func (p pages) visitElements(id uint64, page, firstKey []byte) error {
 	return nil
 }
 
-func (p pages) visitBucket(id uint64, bucket []byte) error {
+func (p pages) visitBucket(id uint64, name, bucket []byte) error {
+	p.inLog = string(name) == logBucket
 	if root := native.Uint64(bucket); root != 0 {
 		return p.visit(root, nil)
 	}
