@@ -41,7 +41,9 @@ func TestAdvanceMovesTimestampsAndBackupExpiry(t *testing.T) {
 	ctx, b := t.Context(), start(t, bttest.Options{})
 	b.must(b.admin.CreateBackup(ctx, "t", "local-c1", "nightly", time.Now().Add(day)))
 	later := time.Now().Add(2 * day).Truncate(time.Millisecond)
-	b.must(b.Advance(ctx, 2*day))
+	if b.must(b.Advance(ctx, 2*day)); b.Now().Before(later) {
+		t.Errorf("the clock says %v", b.Now())
+	}
 	_, err := b.admin.BackupInfo(ctx, "local-c1", "nightly")
 	expectCode(t, err, codes.NotFound)
 	b.must(b.table.Apply(ctx, "a", set(bigtable.ServerTime, "v")))
