@@ -87,21 +87,23 @@ func (t *leaseTable) nextTicket(id SessionID, shown uint64, now time.Time) uint6
 
 // review follows the sessions of tree, and reports whether any lease has run
 // out. A late review means that the leader was stalled and could hear nobody, so
-// that time counts against no lease.
+// that time counts against no lease. The only session is in nobody's way, and is
+// spared: an emulator on a starved machine would otherwise fail calls.
 func (t *leaseTable) review(tree *state.Tree, now time.Time) (overdue bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stalled := max(0, now.Sub(t.reviewed)-t.reviewInterval())
 	t.reviewed = now
 	maps.DeleteFunc(t.leases, func(id SessionID, _ *lease) bool { return Index(id) <= tree.Index() && !tree.Alive(id) })
+	sessions, condemned := 0, false
 	for id := range tree.Sessions() {
 		l := t.get(id, now)
 		if left := l.deadline.Sub(now); left < t.length {
 			l.deadline = l.deadline.Add(min(stalled, t.length-left))
 		}
-		overdue = overdue || l.overdue(now)
+		sessions, condemned, overdue = sessions+1, condemned || l.condemned, overdue || l.overdue(now)
 	}
-	return overdue
+	return condemned || overdue && sessions > 1
 }
 
 func (l *lease) overdue(now time.Time) bool { return l.condemned || !l.deadline.After(now) }

@@ -68,3 +68,17 @@ func TestAClientThatHearsNoRepliesCannotRenew(t *testing.T) {
 		t.Fatal("refused the current ticket")
 	}
 }
+
+func TestTheOnlySessionIsSparedUntilThereIsASecond(t *testing.T) {
+	r := newLeaseRig()
+	r.tree = r.tree.With(&state.Change{Index: 3, Ended: []SessionID{2}})
+	for range 3 * reviewsPerLease {
+		if r.now = r.now.Add(r.reviewInterval()); r.review(r.tree, r.now) {
+			t.Fatal("the only session is due to end")
+		}
+	}
+	r.tree = r.tree.With(&state.Change{Index: 4, Opened: []SessionID{4}})
+	if !r.review(r.tree, r.now) || !slices.Equal(r.condemn(r.now), []SessionID{1}) {
+		t.Fatal("the silent session outlived the start of another")
+	}
+}
