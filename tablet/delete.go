@@ -110,9 +110,9 @@ func (w *writer) noteDelete(m *api.Mutation) error {
 // noteBoundedDelete spells a delete out by column, as the feed has no other way
 // to say it.
 func (w *writer) noteBoundedDelete(m *api.Mutation) error {
-	const most = 100 // each costs a walk of the row
+	most := 100 + len(w.schema.Families) // each costs a walk of its family
 	if w.spelledOut++; w.spelledOut > most {
-		return api.Errorf(api.Invalid, "A table with a change stream takes at most %d deletes of a family by timestamp in one write to a row", most)
+		return api.Errorf(api.Invalid, "This table has a change stream, and takes at most %d deletes of a family in one write to a row", most)
 	}
 	noteColumn := func(c run.Column) {
 		w.note(api.Mutation{Op: api.DeleteColumn, Family: c.Slot.Family(), Qualifier: slices.Clone(c.Qualifier), Span: m.Span})

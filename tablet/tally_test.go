@@ -173,13 +173,13 @@ func TestTheFeedShowsARowDeleteForTheFamiliesThatHeldData(t *testing.T) {
 func TestTheFeedTakesOnlySoManyDeletesByTimestamp(t *testing.T) {
 	c := newCounters(t)
 	c.write([]api.Mutation{addOne(1)})
-	deletes := slices.Repeat([]api.Mutation{{Op: api.DeleteFamily, Family: cell.FirstFamily, Bounded: true, Span: cell.Span{Max: 5}}}, 101)
+	deletes := slices.Repeat([]api.Mutation{{Op: api.DeleteFamily, Family: cell.FirstFamily, Bounded: true, Span: cell.Span{Max: 5}}}, 103)
 	var result api.WriteResult
 	c.tablet.Write(t.Context(), c.schema, c.tablet.host.now(), &api.RowWrite{Row: []byte("r"), Mutations: deletes}, &result)
 	if api.KindOf(result.Err) != api.Invalid {
-		t.Errorf("101 deletes give %v", result.Err)
+		t.Errorf("103 deletes give %v", result.Err)
 	}
-	if left := c.write(deletes[:100]); len(left) > 0 {
-		t.Errorf("100 deletes leave %v", left)
+	if left := c.write(deletes[:102]); len(left) > 0 {
+		t.Errorf("102 deletes leave %v", left)
 	}
 }
