@@ -13,8 +13,8 @@ import (
 // Key names an item of one open file.
 type Key struct{ File, Item uint64 }
 
-// entryBytes is about what the cache itself spends on each item.
-const entryBytes = 128
+// Weight is the memory that an item takes, with what the cache itself spends on it.
+func Weight(item []byte) uint32 { return uint32(cap(item)) + 128 }
 
 // Level is a set of items that compete for room. Admission goes by frequency of
 // use, so items that are read once do not displace those read often.
@@ -37,7 +37,7 @@ func (l *Level) Put(key Key, item []byte) {
 	l.create.Do(func() {
 		l.items.Store(otter.Must(&otter.Options[Key, []byte]{
 			MaximumWeight: l.capacity.Load(),
-			Weigher:       func(_ Key, item []byte) uint32 { return uint32(cap(item)) + entryBytes },
+			Weigher:       func(_ Key, item []byte) uint32 { return Weight(item) },
 			// Evicting in the caller keeps the bound exact and leaves no goroutine.
 			Executor: func(work func()) { work() },
 		}))
@@ -70,6 +70,13 @@ type Cache struct {
 	Pinned     Level
 	blockBytes uint64
 	lastFile   atomic.Uint64
+
+	// closed is the files whose rows may still be in Rows, and the most that those take.
+	closed struct {
+		sync.Mutex
+		files map[uint64]bool
+		bytes uint64
+	}
 }
 
 // New makes a cache of the given size in all.
@@ -83,6 +90,27 @@ func New(bytes int64) *Cache {
 
 // NewFile gives an open file its Key.File.
 func (c *Cache) NewFile() uint64 { return c.lastFile.Add(1) }
+
+// ForgetRows frees the rows of a closed file, which has put so many bytes of them.
+// Finding them takes a pass over all rows, so it waits until that may free a quarter.
+func (c *Cache) ForgetRows(file, bytes uint64) {
+	closed := &c.closed
+	closed.Lock()
+	defer closed.Unlock()
+	if closed.files == nil {
+		closed.files = map[uint64]bool{}
+	}
+	closed.files[file] = true
+	if closed.bytes += bytes; closed.bytes < c.Rows.Bytes()/4 {
+		return
+	}
+	for key := range c.Rows.items.Load().Keys() {
+		if closed.files[key.File] {
+			c.Rows.Remove(key)
+		}
+	}
+	closed.files, closed.bytes = nil, 0
+}
 
 // Rebalance lends Blocks the room that Pinned does not use. Call it after
 // changing Pinned.

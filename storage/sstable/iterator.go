@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/tepuidb/tepui/internal/wire"
+	"github.com/tepuidb/tepui/storage/cache"
 	"github.com/tepuidb/tepui/storage/run"
 )
 
@@ -224,7 +225,9 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 	}
 	piece := it.piece()
 	if size := len(key) + len(it.body); cacheRows && it.missed && piece.More == nil && size <= min(maxCachedRowBytes, len(it.block)/2) {
-		r.cache.Rows.Put(r.key(hash), wire.AppendBytes(wire.AppendBytes(make([]byte, 0, size+6), key), it.body))
+		item := wire.AppendBytes(wire.AppendBytes(make([]byte, 0, size+6), key), it.body)
+		r.cache.Rows.Put(r.key(hash), item)
+		r.rowBytes.Add(uint64(cache.Weight(item)))
 	}
 	w.Add(piece)
 	return nil

@@ -35,7 +35,8 @@ type Reader struct {
 	indexAt, filterAt, footerAt int64
 	blocks                      int
 	bloom                       Bloom
-	cached, pinned              atomic.Bool // whether any data block was put there
+	cached, pinned              atomic.Bool   // whether any data block was put there
+	rowBytes                    atomic.Uint64 // put in the cache of rows
 }
 
 // Open reads the footer of the named file.
@@ -79,7 +80,7 @@ func (r *Reader) readFooter(ctx context.Context) error {
 	return nil
 }
 
-// Close drops the file's blocks from the cache.
+// Close drops the file's blocks and rows from the cache.
 func (r *Reader) Close() error {
 	r.cache.Blocks.Remove(r.key(indexItem))
 	r.cache.Blocks.Remove(r.key(filterItem))
@@ -89,6 +90,9 @@ func (r *Reader) Close() error {
 	if r.pinned.Load() {
 		r.evict(&r.cache.Pinned)
 		r.cache.Rebalance()
+	}
+	if bytes := r.rowBytes.Load(); bytes > 0 {
+		r.cache.ForgetRows(r.id, bytes)
 	}
 	return r.file.Close()
 }
