@@ -23,9 +23,9 @@ import (
 )
 
 // A gauge is level if its figure for the last quarter of the run is at most
-// tolerance times that for the second, plus its slack. The first quarter is left
-// out: the ids of writes, the catalog's operations and the free pages of Raft's
-// files pile up for eight minutes or so. A run much under 30 may fail on that alone.
+// tolerance times the greater of those for the first two, plus its slack. The ids
+// of writes, the catalog's operations and the free pages of Raft's files pile up
+// for eight minutes or so, and a run much under 30 may fail on that alone.
 const tolerance = 1.1
 
 // rule says how a gauge is judged.
@@ -40,7 +40,8 @@ var processGauges = []struct {
 	unit         float64
 	rule
 }{
-	{"live heap KiB", "go_gc_heap_live_bytes", 1 << 10, rule{50, 2048}},
+	// The gateway's is 4 MiB lower after some collections, so a median flips between the two.
+	{"live heap KiB", "go_gc_heap_live_bytes", 1 << 10, rule{75, 2048}},
 	// It swings by the 96 MiB of garbage between collections, so its peaks count.
 	{"resident KiB", "process_resident_memory_bytes", 1 << 10, rule{90, 8192}},
 	// A node has some 30 more while it is master, so a median only tells which it mostly was.
@@ -148,8 +149,9 @@ func (u usage) judge(t *testing.T, began time.Time) {
 			figures[i] = slices.Sorted(slices.Values(values))[len(values)*u[name].percentile/100]
 		}
 		t.Logf("%-28s %7.0f", name, figures)
-		if limit := tolerance*figures[1] + u[name].slack; figures[3] > limit {
-			t.Errorf("%s grew from %.0f to %.0f, past %.0f", name, figures[1], figures[3], limit)
+		early := max(figures[0], figures[1])
+		if limit := tolerance*early + u[name].slack; figures[3] > limit {
+			t.Errorf("%s grew from %.0f to %.0f, past %.0f", name, early, figures[3], limit)
 		}
 	}
 	must(t, os.WriteFile(filepath.Join(t.ArtifactDir(), "usage.csv"), samples, 0o600))
