@@ -63,6 +63,14 @@ func ReadCells(r *wire.Reader, list []cell.Cell) []cell.Cell {
 	return list
 }
 
+// AppendRange encodes a range of keys, qualifiers or values.
+func AppendRange(b []byte, r cell.Range) []byte {
+	return wire.AppendBytes(wire.AppendBytes(b, r.Start), r.End)
+}
+
+// ReadRange reverses AppendRange.
+func ReadRange(r *wire.Reader) cell.Range { return cell.Range{Start: r.Bytes(), End: r.Bytes()} }
+
 // RowBuffer is a RowSink that keeps its rows, encoded, to pass on later.
 type RowBuffer struct{ Bytes []byte }
 

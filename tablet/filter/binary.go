@@ -48,11 +48,11 @@ func appendFilter(b []byte, f *Filter) []byte {
 		for _, family := range f.Columns {
 			b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(family.Family)), uint64(len(family.Qualifiers)))
 			for _, r := range family.Qualifiers {
-				b = appendRange(b, r)
+				b = api.AppendRange(b, r)
 			}
 		}
 	case ValueRange:
-		b = appendRange(b, f.Range)
+		b = api.AppendRange(b, f.Range)
 	case Timestamps:
 		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(f.Span.Min)), uint64(f.Span.Max))
 	case RowOffset, RowLimit, ColumnLimit:
@@ -60,10 +60,6 @@ func appendFilter(b []byte, f *Filter) []byte {
 	default:
 	}
 	return b
-}
-
-func appendRange(b []byte, r cell.Range) []byte {
-	return wire.AppendBytes(wire.AppendBytes(b, r.Start), r.End)
 }
 
 // Decode is the api.ProgramDecoder for Kind.
@@ -86,7 +82,7 @@ type decoder struct {
 	tooDeep bool
 }
 
-func (d *decoder) keyRange() cell.Range { return cell.Range{Start: d.Bytes(), End: d.Bytes()} }
+func (d *decoder) keyRange() cell.Range { return api.ReadRange(&d.Reader) }
 
 func list[T any](d *decoder, element func() T) (elements []T) {
 	for n := d.Count(); n > 0 && !d.tooDeep && d.Err() == nil; n-- {

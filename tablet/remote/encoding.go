@@ -44,12 +44,6 @@ func readTable(r *wire.Reader) api.Table {
 	return api.Table{ID: cell.TableID(r.Uint()), Version: r.Uint()}
 }
 
-func appendRange(b []byte, keys cell.Range) []byte {
-	return wire.AppendBytes(wire.AppendBytes(b, keys.Start), keys.End)
-}
-
-func readRange(r *wire.Reader) cell.Range { return cell.Range{Start: r.Bytes(), End: r.Bytes()} }
-
 func appendError(b []byte, err error) []byte {
 	if b = wire.AppendBool(b, err != nil); err == nil {
 		return b
@@ -142,9 +136,9 @@ func encodeRead(req *api.BatchRequest, windows []cell.Range) ([]byte, error) {
 	b = binary.AppendUvarint(binary.AppendUvarint(b, req.Snapshot), uint64(len(windows)))
 	for _, bounds := range windows {
 		ranges := cell.Overlapping(req.Ranges, bounds)
-		b = binary.AppendUvarint(appendRange(b, bounds), uint64(len(ranges)))
+		b = binary.AppendUvarint(api.AppendRange(b, bounds), uint64(len(ranges)))
 		for _, keys := range ranges {
-			b = appendRange(b, keys)
+			b = api.AppendRange(b, keys)
 		}
 	}
 	return appendProgram(b, req.Program)
@@ -162,9 +156,9 @@ func (p Programs) decodeRead(b []byte) (req *api.BatchRequest, windows []window,
 	req.Table, req.Reverse, req.Continued, req.Limit, req.Snapshot = readTable(&r), r.Bool(), r.Bool(), r.Int(), r.Uint()
 	var ranges []cell.Range
 	for left := r.Count(); left > 0 && r.Err() == nil; left-- {
-		bounds, from := readRange(&r), len(ranges)
+		bounds, from := api.ReadRange(&r), len(ranges)
 		for count := r.Count(); count > 0 && r.Err() == nil; count-- {
-			ranges = append(ranges, readRange(&r))
+			ranges = append(ranges, api.ReadRange(&r))
 		}
 		windows = append(windows, window{bounds, ranges[from:]})
 	}
@@ -212,7 +206,7 @@ func encodeChanges(result *api.ChangesResult, err error) []byte {
 	if err != nil {
 		return b
 	}
-	b = binary.AppendVarint(binary.AppendVarint(appendRange(b, result.Tablet), int64(result.Resume)), int64(result.Watermark))
+	b = binary.AppendVarint(binary.AppendVarint(api.AppendRange(b, result.Tablet), int64(result.Resume)), int64(result.Watermark))
 	for _, c := range result.Changes {
 		b = wire.AppendBool(wire.AppendBytes(binary.AppendVarint(b, int64(c.Sequence)), c.Row), c.Garbage)
 		b = api.AppendMutations(b, c.Mutations)
@@ -225,7 +219,7 @@ func decodeChanges(b []byte) (*api.ChangesResult, error) {
 	if err := readError(&r); err != nil {
 		return nil, err
 	}
-	result := &api.ChangesResult{Tablet: readRange(&r), Resume: cell.Sequence(r.Int()), Watermark: cell.Sequence(r.Int())}
+	result := &api.ChangesResult{Tablet: api.ReadRange(&r), Resume: cell.Sequence(r.Int()), Watermark: cell.Sequence(r.Int())}
 	for r.More() {
 		result.Changes = append(result.Changes, api.Change{
 			Sequence: cell.Sequence(r.Int()), Row: r.Bytes(), Garbage: r.Bool(), Mutations: api.ReadMutations(&r, nil),
