@@ -2,10 +2,10 @@ package function
 
 import (
 	"cmp"
-	"crypto/rand"
-	"fmt"
 	"math"
-	mathrand "math/rand/v2"
+	"math/rand/v2"
+
+	"github.com/google/uuid"
 
 	"github.com/tepuidb/tepui/dataapi/sql/value"
 )
@@ -36,13 +36,8 @@ func addMath(l library) {
 	l.scalar("LEAST", "O, O* -> O", extreme(lesser)).Traits = Borrows
 	addSigns(l)
 	addDistances(l)
-	l.scalar("RAND", "-> float", func([]Value) (Value, error) { return okFloat(mathrand.Float64()) }).Traits = Volatile
-	l.scalar("GENERATE_UUID", "-> string", func([]Value) (Value, error) {
-		var b [16]byte
-		_, _ = rand.Read(b[:]) // never fails
-		b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-		return okText(fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
-	}).Traits = Volatile
+	l.scalar("RAND", "-> float", func([]Value) (Value, error) { return okFloat(rand.Float64()) }).Traits = Volatile
+	l.scalar("GENERATE_UUID", "-> string", func([]Value) (Value, error) { return okText(uuid.NewString()) }).Traits = Volatile
 }
 
 // log10 is exact for powers of ten, which math.Log10 is not.
