@@ -1,16 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"fmt"
-	"io"
-	"maps"
 	"math"
-	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -106,82 +98,4 @@ func timed(work func() error) (time.Duration, error) {
 	start := time.Now()
 	err := work()
 	return time.Since(start), err
-}
-
-// settle waits until the server is nearly idle, and returns the CPU time that
-// all its processes have used.
-func (s *server) settle() (time.Duration, error) {
-	const interval, patience = 20 * time.Millisecond, time.Minute
-	last := -interval
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(interval) {
-		var total time.Duration
-		for _, pid := range s.pids {
-			used, err := cpuTime(pid)
-			if err != nil {
-				return 0, err
-			}
-			total += used
-		}
-		if s.mode == hbase {
-			compiling, err := compilerTime(s.process.PID())
-			if err != nil {
-				return 0, err
-			}
-			total -= compiling
-		}
-		if total-last < interval/5 {
-			return total, nil
-		}
-		last = total
-	}
-	return 0, fmt.Errorf("the server is still busy %v after the last call", patience)
-}
-
-// memory is that of all a server's processes, in MiB. What is resident but not
-// anonymous is mostly the program's own pages, which the kernel can drop.
-type memory struct{ resident, anonymous, peak float64 }
-
-// memory waits until the server is nearly idle.
-func (s *server) memory() (memory, error) {
-	if _, err := s.settle(); err != nil {
-		return memory{}, err
-	}
-	var kib memory
-	for _, pid := range s.pids {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		if err != nil {
-			return memory{}, err
-		}
-		if err := scanNumbers(strings.NewReader(string(status)), map[string]*float64{"VmRSS:": &kib.resident, "RssAnon:": &kib.anonymous, "VmHWM:": &kib.peak}); err != nil {
-			return memory{}, err
-		}
-	}
-	return memory{kib.resident / 1024, kib.anonymous / 1024, kib.peak / 1024}, nil
-}
-
-// scanNumbers reads lines of the form "NAME NUMBER ..." and adds each number to
-// the sum of its name, whatever labels follow the name. Every name must appear.
-func scanNumbers(text io.Reader, sums map[string]*float64) error {
-	missing := maps.Clone(sums)
-	lines := bufio.NewScanner(text)
-	for lines.Scan() {
-		words := strings.Fields(lines.Text())
-		if len(words) < 2 {
-			continue
-		}
-		name, _, _ := strings.Cut(words[0], "{")
-		if sums[name] == nil {
-			continue
-		}
-		n, err := strconv.ParseFloat(words[1], 64)
-		if err != nil {
-			return err
-		}
-		*sums[name] += n
-		delete(missing, name)
-	}
-	if lines.Err() == nil && len(missing) > 0 {
-		return fmt.Errorf("no figure for %s", slices.Sorted(maps.Keys(missing)))
-	}
-	return lines.Err()
 }

@@ -52,39 +52,3 @@ func rowsPage(ctx context.Context, t table, i int) error {
 func tablesPage(ctx context.Context, t table, _ int) error {
 	return t.server.pageShows(ctx, "/", []byte(t.id))
 }
-
-// counters are the server's own counts of its work.
-type counters struct{ storeWrittenBytes, logWrittenBytes, blockReads, blockReadBytes, compactions, splits float64 }
-
-func (c *counters) byMetric() map[string]*float64 {
-	return map[string]*float64{
-		"tepui_store_written_bytes_total": &c.storeWrittenBytes,
-		"tepui_log_written_bytes_total":   &c.logWrittenBytes,
-		"tepui_block_reads_total":         &c.blockReads,
-		"tepui_block_read_bytes_total":    &c.blockReadBytes,
-		"tepui_compactions_total":         &c.compactions,
-		"tepui_splits_total":              &c.splits,
-	}
-}
-
-// countersOf returns how much the counters grew while work ran.
-func (s *server) countersOf(ctx context.Context, work func() error) (grown counters, err error) {
-	add := func() error {
-		text, err := s.fetch(ctx, "/metrics")
-		if err != nil {
-			return err
-		}
-		return scanNumbers(bytes.NewReader(text), grown.byMetric())
-	}
-	if err := add(); err != nil {
-		return grown, err
-	}
-	for _, count := range grown.byMetric() {
-		*count = -*count
-	}
-	if err := work(); err != nil {
-		return grown, err
-	}
-	err = add()
-	return grown, err
-}
