@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
 	"time"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
@@ -56,12 +55,12 @@ func (t table) checkChanges(ctx context.Context, req *bigtablepb.ReadChangeStrea
 		if change == nil {
 			continue
 		}
-		id, badKey := strconv.ParseUint(string(bytes.TrimPrefix(change.GetRowKey(), []byte("row"))), 16, 32)
-		if badKey != nil || id >= uint64(rows) || seen[id] || len(change.GetChunks()) != 1 ||
-			!bytes.Equal(change.GetChunks()[0].GetMutation().GetSetCell().GetValue(), t.shape.value(nil, rowID(id), 0, 0)) {
+		row, ok := rowOf(change.GetRowKey())
+		if !ok || row >= rowID(rows) || seen[row] || len(change.GetChunks()) != 1 ||
+			!bytes.Equal(change.GetChunks()[0].GetMutation().GetSetCell().GetValue(), t.shape.value(nil, row, 0, 0)) {
 			return wrong("the stream has the change %v", change)
 		}
-		seen[id] = true
+		seen[row] = true
 		count++
 	}
 	if !errors.Is(err, io.EOF) {

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 )
 
@@ -55,6 +57,21 @@ func sortedRows(n int, order func(int) rowID) []rowID {
 
 func everyRow(n int) []rowID { return sortedRows(n, inOrder) }
 
+func even(i int) rowID { return rowID(2 * i) }
+
+// oddAmong is a random order of the rows that lie among the first n even ones.
+func oddAmong(n int) func(int) rowID {
+	shuffled := rand.New(rand.NewPCG(1, 1)).Perm(n)
+	return func(i int) rowID { return rowID(2*shuffled[i%n] + 1) }
+}
+
+// evenAndOdd lists n even rows and those that so many writes have put among them.
+func evenAndOdd(n, written int) []rowID {
+	rows := append(sortedRows(min(written, n), oddAmong(n)), sortedRows(n, even)...)
+	slices.Sort(rows)
+	return rows
+}
+
 // pick is the i-th of a fixed series of random numbers below n.
 func pick(i, n int) int { return int(uint32(scattered(i)) % uint32(n)) }
 
@@ -72,7 +89,7 @@ const (
 type shape struct {
 	columns, versions int
 	content           content
-	valueBytes        int    // of randomBytes
+	valueBytes        int    // if they are random
 	keyPrefix         string // before the usual key
 	binaryKeys        bool
 	familyPerColumn   bool
@@ -97,6 +114,12 @@ func (s *shape) appendKey(b []byte, row rowID) []byte {
 }
 
 func (s *shape) key(row rowID) []byte { return s.appendKey(nil, row) }
+
+// rowOf reverses key, for a shape with the usual keys.
+func rowOf(key []byte) (rowID, bool) {
+	id, err := strconv.ParseUint(string(bytes.TrimPrefix(key, []byte("row"))), 16, 32)
+	return rowID(id), err == nil
+}
 
 // appendFamily appends the name of a column's family.
 func (s *shape) appendFamily(b []byte, column int) []byte {

@@ -68,11 +68,8 @@ func timeCountAndSum(ctx context.Context, cfg config, t table, out report.Figure
 
 // timeViewLag adds rows one at a time, and polls a view that counts them.
 func timeViewLag(ctx context.Context, cfg config, t table, out report.Figures) error {
-	v, err := t.createCounts(ctx)
+	v, err := t.buildCounts(ctx)
 	if err != nil {
-		return err
-	}
-	if err := v.awaitTotal(ctx, len(t.rows)); err != nil {
 		return err
 	}
 	var millis report.Series

@@ -97,6 +97,17 @@ func (p paper) read(ctx context.Context, s *server, title string, callers, rowsP
 	return result, used.blockReads / float64(result.ops), nil
 }
 
+// getRows times reads of single rows, and adds their rate.
+func (p paper) getRows(ctx context.Context, t table, title string, rows []rowID, choose func(i, n int) int, in2006 string) (blocksPerRow float64, err error) {
+	result, blocksPerRow, err := p.read(ctx, t.server, title, manyCallers, 1, func(ctx context.Context, i int) error {
+		return t.get(ctx, rows[choose(i, len(rows))])
+	})
+	if err == nil {
+		p.addRate(title, result, in2006)
+	}
+	return blocksPerRow, err
+}
+
 func (p paper) sequential(ctx context.Context) error {
 	s, err := startServer(ctx, p.mode, p.cfg)
 	if err != nil {
@@ -109,15 +120,10 @@ func (p paper) sequential(ctx context.Context) error {
 	}
 	rows := everyRow(p.cfg.rows)
 
-	result, _, err := p.read(ctx, s, "Sequential reads", manyCallers, 1, func(ctx context.Context, i int) error {
-		return t.get(ctx, rows[inTurn(i, len(rows))])
-	})
-	if err != nil {
+	if _, err := p.getRows(ctx, t, "Sequential reads", rows, inTurn, "4,425"); err != nil {
 		return err
 	}
-	p.addRate("Sequential reads", result, "4,425")
-
-	result, _, err = p.read(ctx, s, "Scans", 1, len(rows), func(ctx context.Context, _ int) error { return t.scan(ctx, rows) })
+	result, _, err := p.read(ctx, s, "Scans", 1, len(rows), func(ctx context.Context, _ int) error { return t.scan(ctx, rows) })
 	if err != nil {
 		return err
 	}
@@ -138,13 +144,10 @@ func (p paper) random(ctx context.Context) error {
 	}
 	rows := sortedRows(p.cfg.rows, scattered)
 
-	result, blocks, err := p.read(ctx, s, "Random reads", manyCallers, 1, func(ctx context.Context, i int) error {
-		return t.get(ctx, rows[pick(i, len(rows))])
-	})
+	blocks, err := p.getRows(ctx, t, "Random reads", rows, pick, "1,212")
 	if err != nil {
 		return err
 	}
-	p.addRate("Random reads", result, "1,212")
 	p.ratios.AtMost("blocks", "Random reads: blocks read per row", blocks, 1)
 
 	_, blocks, err = p.read(ctx, s, "Absent rows", manyCallers, 1, func(ctx context.Context, i int) error {
@@ -182,12 +185,6 @@ func (p paper) fromMemory(ctx context.Context) error {
 	if err := t.scan(ctx, rows); err != nil {
 		return err
 	}
-	result, _, err := p.read(ctx, s, "Random reads from memory", manyCallers, 1, func(ctx context.Context, i int) error {
-		return t.get(ctx, rows[pick(i, len(rows))])
-	})
-	if err != nil {
-		return err
-	}
-	p.addRate("Random reads from memory", result, "10,811")
-	return nil
+	_, err = p.getRows(ctx, t, "Random reads from memory", rows, pick, "10,811")
+	return err
 }

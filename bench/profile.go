@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -16,11 +14,6 @@ import (
 
 // profilesVariable tells profiler.go.txt where to write.
 const profilesVariable = "TEPUI_BENCH_PROFILES"
-
-var moduleRoot = sync.OnceValues(func() (string, error) {
-	out, err := output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
-	return strings.TrimSpace(string(out)), err
-})
 
 // profiledBinary is tepui with one more file, so the product needs no profiler.
 var profiledBinary = sync.OnceValues(func() (string, error) {

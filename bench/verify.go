@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strconv"
 )
 
 var errWrongAnswer = errors.New("wrong answer")
@@ -134,8 +133,7 @@ func (c *rowChecker) startRow(key []byte) error {
 		return nil
 	}
 	if c.racing != nil {
-		id, err := strconv.ParseUint(string(bytes.TrimPrefix(key, []byte("row"))), 16, 32)
-		if row := rowID(id); err == nil && c.racing(row) && row > c.row && (len(c.rows) == 0 || row < c.rows[0]) {
+		if row, ok := rowOf(key); ok && c.racing(row) && row > c.row && (len(c.rows) == 0 || row < c.rows[0]) {
 			c.row = row
 			return nil
 		}

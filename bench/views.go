@@ -54,6 +54,15 @@ func (t table) createCounts(ctx context.Context) (countsView, error) {
 	})
 }
 
+// buildCounts also waits until the view has counted the table's rows.
+func (t table) buildCounts(ctx context.Context) (countsView, error) {
+	v, err := t.createCounts(ctx)
+	if err != nil {
+		return v, err
+	}
+	return v, v.awaitTotal(ctx, len(t.rows))
+}
+
 func (v countsView) delete(ctx context.Context) error {
 	_, err := v.server.views.DeleteMaterializedView(ctx, &adminpb.DeleteMaterializedViewRequest{Name: instance + "/materializedViews/" + v.id})
 	return err
@@ -80,11 +89,8 @@ func lookUpInMaterializedView(ctx context.Context, s *server, cfg config) (round
 	if err != nil {
 		return nil, err
 	}
-	v, err := t.createCounts(ctx)
+	v, err := t.buildCounts(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if err := v.awaitTotal(ctx, len(t.rows)); err != nil {
 		return nil, err
 	}
 	return binding(numberRows, manyCallers, func(ctx context.Context, t table) (operation, error) {
@@ -99,11 +105,8 @@ func lookUpInMaterializedView(ctx context.Context, s *server, cfg config) (round
 var fewNumberRows = dataset{shape: numberRow, share: 0.1}
 
 var buildView = calling(fewNumberRows, 1, func(ctx context.Context, t table, _ int) error {
-	v, err := t.createCounts(ctx)
+	v, err := t.buildCounts(ctx)
 	if err != nil {
-		return err
-	}
-	if err := v.awaitTotal(ctx, len(t.rows)); err != nil {
 		return err
 	}
 	return v.delete(ctx)

@@ -164,18 +164,3 @@ func writeWhileScanning(ctx context.Context, srv *server, cfg config) (round, er
 		return result, t.scan(ctx, evenAndOdd(cfg.rows, written))
 	}, err
 }
-
-func even(i int) rowID { return rowID(2 * i) }
-
-// oddAmong is a random order of the rows that lie among the first n even ones.
-func oddAmong(n int) func(int) rowID {
-	shuffled := rand.New(rand.NewPCG(1, 1)).Perm(n)
-	return func(i int) rowID { return rowID(2*shuffled[i%n] + 1) }
-}
-
-// evenAndOdd lists n even rows and those that so many writes have put among them.
-func evenAndOdd(n, written int) []rowID {
-	rows := append(sortedRows(min(written, n), oddAmong(n)), sortedRows(n, even)...)
-	slices.Sort(rows)
-	return rows
-}
