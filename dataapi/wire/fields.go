@@ -100,6 +100,17 @@ func (f *fields) nextLong() bool {
 	return true
 }
 
+// short splits off the first field of b, if it has the given number and under 128
+// bytes. It is small enough to be inlined, which next is not.
+func short(b []byte, number byte) (value, rest []byte, ok bool) {
+	if len(b) >= 2 && b[0] == number<<3|byte(delimited) {
+		if end := 2 + int(b[1]); end < 2+0x80 && end <= len(b) {
+			return b[2:end:end], b[end:], true
+		}
+	}
+	return nil, b, false
+}
+
 // bytes is the value of a delimited field.
 func (f *fields) bytes() []byte { return f.message[f.value:f.end:f.end] }
 

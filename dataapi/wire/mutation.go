@@ -1,7 +1,10 @@
 package wire
 
 import (
+	"unicode/utf8"
+
 	"cloud.google.com/go/bigtable/apiv2/bigtablepb"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -62,7 +65,16 @@ type Value struct {
 // TakeMutation decodes the next element of a list of mutations into m.
 func (l *List) TakeMutation(m *Mutation) error {
 	*m = Mutation{}
-	f := new(fields).of(l.take())
+	b := l.take()
+	if setCell, rest, ok := short(b, byte(SetCell)); ok {
+		if m.Kind, b = SetCell, rest; !m.decodeSetCell(setCell) {
+			return ErrMalformed
+		}
+	}
+	if len(b) == 0 {
+		return nil
+	}
+	f := new(fields).of(b)
 	for f.next() {
 		if f.tag == 7<<3|varint {
 			m.Origin = bigtablepb.Mutation_TimestampOrigin(f.number)
@@ -82,6 +94,22 @@ func (l *List) TakeMutation(m *Mutation) error {
 		}
 	}
 	return f.err()
+}
+
+// decodeSetCell takes the fields that come in the order in which clients write
+// them, and leaves any others to decodePlain. A bulk load is mostly these.
+func (m *Mutation) decodeSetCell(b []byte) bool {
+	m.Family, b, _ = short(b, 1)
+	m.Qualifier, b, _ = short(b, 2)
+	if len(b) > 0 && b[0] == byte(3<<3|varint) {
+		timestamp, n := protowire.ConsumeVarint(b[1:])
+		if n < 0 {
+			return false
+		}
+		m.Timestamp, b = int64(timestamp), b[1+n:]
+	}
+	m.Value, b, _ = short(b, 4)
+	return utf8.Valid(m.Family) && (len(b) == 0 || m.decodePlain(b))
 }
 
 func (m *Mutation) decodePlain(b []byte) bool {
