@@ -3,6 +3,8 @@ package main
 import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tepuidb/tepui/internal/rpc"
 )
 
 // The hot calls are written and read as protobuf wire bytes, because building a
@@ -29,7 +31,7 @@ type response struct {
 
 // DecodeWire implements rpc.Decoder.
 func (r *response) DecodeWire(data mem.BufferSlice) error {
-	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	buffer := data.MaterializeToBuffer(rpc.Buffers)
 	defer buffer.Free()
 	r.err = r.check(buffer.ReadOnlyData())
 	return nil
