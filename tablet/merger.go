@@ -3,6 +3,7 @@ package tablet
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/storage/memtable"
@@ -122,6 +123,28 @@ func (m *merger) find(key []byte, columns []run.Column, w *run.Walker) error {
 		}
 	}
 	return nil
+}
+
+// expect announces the rows of the next calls of find, in either order of keys.
+func (m *merger) expect(keys [][]byte) {
+	for _, s := range m.sources {
+		// The keys are in order, so those that a file may have are neighbours.
+		visible := func(key []byte) bool { return s.visible.Contains(key) }
+		if s.file == nil {
+			continue
+		}
+		from := slices.IndexFunc(keys, visible)
+		if from < 0 {
+			continue
+		}
+		to := len(keys)
+		for !visible(keys[to-1]) {
+			to--
+		}
+		if to-from > 1 && m.open(s) {
+			s.sstable.Expect(keys[from:to])
+		}
+	}
 }
 
 // start readies a scan of some keys.

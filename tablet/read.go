@@ -19,6 +19,8 @@ const (
 	// still lets go of its memtables and notices cancellation. A row is charged
 	// one, and one for each cell and each 256 bytes that it yields.
 	maxBatchWork = 1 << 17
+	// expectedKeys single rows are looked for together.
+	expectedKeys = 32
 )
 
 // batcher runs a program over rows and fills one batch.
@@ -53,12 +55,24 @@ func (t *Tablet) Read(ctx context.Context, schema *catalog.Table, now cell.Seque
 	v.selectCells(selection, false, use)
 
 	ranges := cell.Overlapping(req.Ranges, req.Window)
-	for i := 0; i < len(ranges) && !b.batch.More; i++ {
-		keys := ranges[i]
+	nth := func(i int) cell.Range {
 		if req.Reverse {
-			keys = ranges[len(ranges)-1-i]
+			return ranges[len(ranges)-1-i]
 		}
-		if err := b.scan(keys.Intersect(req.Window), req.Reverse); errors.Is(err, api.ErrEndOfRead) {
+		return ranges[i]
+	}
+	for i := 0; i < len(ranges) && !b.batch.More; i++ {
+		if i%expectedKeys == 0 && i+1 < len(ranges) {
+			keys := v.keys[:0]
+			for j := i; j < min(i+expectedKeys, len(ranges)); j++ {
+				if r := nth(j); r.Single() {
+					keys = append(keys, r.Start)
+				}
+			}
+			v.expect(keys)
+			clear(keys)
+		}
+		if err := b.scan(nth(i).Intersect(req.Window), req.Reverse); errors.Is(err, api.ErrEndOfRead) {
 			b.batch.Ended = true
 			break
 		} else if err != nil {

@@ -76,6 +76,7 @@ func (b *recordBuilder) startPart(s space, prefix []byte) {
 	b.Bytes = append(append(b.Bytes, byte(s)), prefix...)
 	b.sizeAt = len(b.Bytes)
 	b.Bytes = append(b.Bytes, 0, 0, 0, 0)
+	b.Start()
 }
 
 func (b *recordBuilder) endPart() {
@@ -141,8 +142,15 @@ func sortEdits(edits []edit) {
 	}
 }
 
-// addEdits adds sorted edits, whose step zero has the sequence base.
+// addEdits adds sorted edits, whose step zero has the sequence base. Those from the
+// last delete on share its sequence, as nothing need tell them apart.
 func (b *recordBuilder) addEdits(edits []edit, base cell.Sequence) {
+	var lastDelete int32
+	for i := range edits {
+		if e := &edits[i]; e.tombstone {
+			lastDelete = max(lastDelete, e.step)
+		}
+	}
 	b.startPart(cellSpace, nil)
 	var previous *edit
 	for i := range edits {
@@ -152,7 +160,7 @@ func (b *recordBuilder) addEdits(edits []edit, base cell.Sequence) {
 		} else if !previous.tombstone && previous.span.Max == e.span.Max {
 			continue // a later step replaces this cell
 		}
-		if sequence := base + cell.Sequence(e.step); e.tombstone {
+		if sequence := base + cell.Sequence(min(e.step, lastDelete)); e.tombstone {
 			b.Tombstone(run.Tombstone{Span: e.span, Sequence: sequence})
 		} else {
 			b.Entry(&run.Entry{Timestamp: e.span.Max, Sequence: sequence, Since: sequence, Expiry: e.expiry, Value: e.value})

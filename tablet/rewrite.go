@@ -3,7 +3,6 @@ package tablet
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/internal/yield"
@@ -11,7 +10,6 @@ import (
 	"github.com/tepuidb/tepui/storage/run"
 	"github.com/tepuidb/tepui/storage/sstable"
 	"github.com/tepuidb/tepui/storage/store"
-	"github.com/tepuidb/tepui/tablet/gc"
 	"github.com/tepuidb/tepui/tablet/metadata"
 )
 
@@ -179,98 +177,4 @@ func (r *rewrite) run(m *merger, groups []string) error {
 		}
 	}
 	return err
-}
-
-// route is where a family's cells go, and the judge of which do.
-type route struct {
-	output *output
-	judge  gc.Judge
-}
-
-// copier decides what becomes of each entry.
-type copier struct {
-	*rewrite
-	outputs []*output
-	routes  map[cell.FamilyID]*route
-	walker  run.Walker
-	// route is that of family.
-	route  *route
-	family cell.FamilyID
-	keep   func(*run.Entry) bool
-}
-
-func (r *rewrite) newCopier(s space, outputs []*output) *copier {
-	c := &copier{rewrite: r, outputs: outputs, routes: map[cell.FamilyID]*route{}}
-	switch s {
-	case cellSpace:
-		// An expired cell still counts as a version, and still replaces an older one.
-		c.keep = func(e *run.Entry) bool { return !c.route.judge.Hidden(e) && (!r.bottom || !expired(e, r.now)) }
-	case requestSpace:
-		c.keep = func(e *run.Entry) bool { return !expired(e, r.now) }
-	default:
-		horizon := feedHorizon(r.schema, r.now)
-		c.keep = func(e *run.Entry) bool { return e.Sequence >= horizon }
-	}
-	if s != cellSpace {
-		c.routes[hiddenFamily] = &route{output: outputs[0]}
-		return c
-	}
-	for _, g := range r.layout.Groups {
-		i := slices.IndexFunc(outputs, func(o *output) bool { return o.group == g.Name })
-		for _, id := range g.Families {
-			if i < 0 {
-				break
-			}
-			c.routes[id] = &route{output: outputs[i]}
-			// A feed must show what is collected, so Collect does it instead.
-			if family := r.schema.FamilyByID(id); family != nil && r.schema.FeedRetention == 0 {
-				c.routes[id].judge.Family(family, r.schema.Unit, r.asOf, false)
-			}
-		}
-	}
-	return c
-}
-
-// feedHorizon is the sequence before which a table's feed need not be kept.
-func feedHorizon(schema *catalog.Table, now cell.Sequence) cell.Sequence {
-	horizon := now - cell.Sequence(schema.FeedRetention)
-	if since := schema.FeedSince; since.After(horizon.Time()) && !since.After(now.Time()) {
-		return max(horizon, cell.SequenceAt(since.Add(-catalog.ClockSkew)))
-	}
-	return horizon
-}
-
-func (c *copier) copyRow(m *merger, key []byte) error {
-	w := &c.walker
-	if m.space == cellSpace {
-		w.Reset(floor(c.layout.Drops, key))
-	} else {
-		w.Reset(0)
-	}
-	m.addTo(w)
-	for _, o := range c.outputs {
-		o.row = key
-	}
-	for w.Next() {
-		if w.Column.Slot == run.RowSlot {
-			// Row tombstones reach every group.
-			for _, o := range c.outputs {
-				w.CopyColumn(o, !c.bottom, nil)
-			}
-			continue
-		}
-		if family := w.Column.Slot.Family(); family != c.family {
-			c.family, c.route = family, c.routes[family]
-		}
-		if c.route != nil {
-			c.route.judge.Column()
-			w.CopyColumn(c.route.output, !c.bottom, c.keep)
-		}
-	}
-	for _, o := range c.outputs {
-		if o.Writer != nil && o.Err() != nil {
-			return o.Err()
-		}
-	}
-	return w.Err()
 }

@@ -27,6 +27,7 @@ type view struct {
 	span      cell.Span
 	// columns is the selection as single columns, if it is a few of those.
 	columns []run.Column
+	keys    [expectedKeys][]byte
 
 	judge  gc.Judge
 	judged cell.FamilyID // the family that judge is ready for

@@ -72,7 +72,7 @@ func (m *Memtable) merge(first *link, joins func(*link) bool) (*link, int) {
 			freed += len(l.entries) + linkBytes
 		}
 	}
-	m.builder.Bytes = make([]byte, 0, size)
+	m.builder = run.Builder{Bytes: make([]byte, 0, size)}
 	for m.walker.Next() {
 		m.walker.CopyColumn(&m.builder, true, nil)
 	}

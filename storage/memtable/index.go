@@ -24,6 +24,8 @@ type index struct {
 	// shifts is odd while slots move. A reader whose search met that searches again.
 	shifts   atomic.Uint64
 	branches slab[branch]
+	// tail, unless nil, is a branch whose last slot is the row that was added last.
+	tail *branch
 }
 
 type branch struct {
@@ -43,7 +45,9 @@ func (s *slot) set(start keyStart, first *node, below *branch) {
 		s.start[i].Store(start[i])
 	}
 	s.first.Store(first)
-	s.below.Store(below)
+	if below != nil { // a branch has only rows or only branches
+		s.below.Store(below)
+	}
 }
 
 func (s *slot) loadStart() keyStart {
@@ -116,14 +120,18 @@ func (x *index) floor(key []byte) (n *node, exact bool) {
 	}
 }
 
-// add takes a new row. One that is the last moves no slot, and leaves full branches behind.
-func (x *index) add(n *node, last bool) {
-	if !last {
-		x.shifts.Add(1)
-		defer x.shifts.Add(1)
-	}
+// add takes a new row. Those that each follow the one added before, as in a sorted
+// batch, mostly need no search and move no slot, and leave full branches behind.
+func (x *index) add(n *node, follows bool) {
 	start, root := startOf(n.key), x.root.Load()
-	if right := x.addUnder(root, start, n, last); right != nil {
+	if b := x.tail; follows && b != nil && b.count.Load() < fanOut {
+		b.slots[b.count.Load()].set(start, n, nil)
+		b.count.Add(1)
+		return
+	}
+	x.shifts.Add(1)
+	defer x.shifts.Add(1)
+	if right := x.addUnder(root, start, n, follows); right != nil {
 		top := x.newBranch()
 		for i, b := range [...]*branch{root, right} {
 			top.slots[i].set(b.slots[0].loadStart(), b.slots[0].first.Load(), b)
@@ -134,24 +142,21 @@ func (x *index) add(n *node, last bool) {
 }
 
 // addUnder returns the new branch that follows b, if b was full.
-func (x *index) addUnder(b *branch, start keyStart, n *node, last bool) (right *branch) {
+func (x *index) addUnder(b *branch, start keyStart, n *node, follows bool) (right *branch) {
 	count := int(b.count.Load())
-	at := count
-	if !last {
-		at, _ = b.floor(&start, n.key)
-		at++
-	}
+	at, _ := b.floor(&start, n.key)
+	at++
 	below := b.slots[at-1].below.Load()
 	if below != nil {
-		if below = x.addUnder(below, start, n, last); below == nil {
+		if below = x.addUnder(below, start, n, follows); below == nil {
 			return nil
 		}
 		start, n = below.slots[0].loadStart(), below.slots[0].first.Load()
 	}
 	if count == fanOut {
 		kept := fanOut / 2
-		if last {
-			kept = fanOut
+		if follows {
+			kept = at
 		}
 		right = x.newBranch()
 		for i := kept; i < fanOut; i++ {
@@ -159,7 +164,7 @@ func (x *index) addUnder(b *branch, start keyStart, n *node, last bool) (right *
 		}
 		right.count.Store(int32(fanOut - kept))
 		b.count.Store(int32(kept))
-		if count = kept; at >= kept {
+		if count = kept; at > kept || at == fanOut {
 			b, at, count = right, at-kept, fanOut-kept
 		}
 	}
@@ -168,5 +173,10 @@ func (x *index) addUnder(b *branch, start keyStart, n *node, last bool) (right *
 	}
 	b.slots[at].set(start, n, below)
 	b.count.Store(int32(count + 1))
+	if below == nil {
+		if x.tail = nil; at == count {
+			x.tail = b
+		}
+	}
 	return right
 }

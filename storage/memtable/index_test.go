@@ -26,9 +26,15 @@ func awkwardKeys(random *rand.Rand, n int) []string {
 
 func TestSeeksAgreeWithASortedList(t *testing.T) {
 	for name, arrange := range map[string]func([]string){
-		"at random":  func([]string) {},
-		"ascending":  slices.Sort[[]string],
-		"half each":  func(keys []string) { slices.Sort(keys[:len(keys)/2]) },
+		"at random": func([]string) {},
+		"ascending": slices.Sort[[]string],
+		"half each": func(keys []string) { slices.Sort(keys[:len(keys)/2]) },
+		"in batches": func(keys []string) {
+			slices.Sort(keys)
+			batches := slices.Collect(slices.Chunk(slices.Clone(keys), 37))
+			rand.New(rand.NewPCG(1, 0)).Shuffle(len(batches), func(i, j int) { batches[i], batches[j] = batches[j], batches[i] })
+			copy(keys, slices.Concat(batches...))
+		},
 		"descending": func(keys []string) { slices.Sort(keys); slices.Reverse(keys) },
 	} {
 		random, m := rand.New(rand.NewPCG(2, 0)), New()

@@ -32,6 +32,7 @@ type Memtable struct {
 	bytes atomic.Int64
 
 	// The rest is the writer's alone.
+	newest     *node // the row that was added last
 	keys, data slab[byte]
 	nodes      slab[node]
 	links      slab[link]
@@ -42,6 +43,7 @@ type Memtable struct {
 // New makes an empty memtable.
 func New() *Memtable {
 	m := new(Memtable)
+	m.newest = &m.head
 	m.last.Store(&m.head)
 	m.index.start(&m.head)
 	return m
@@ -53,8 +55,8 @@ func (m *Memtable) Bytes() int64 { return m.bytes.Load() }
 // Add copies in a run of the row, which readers see once commit is durable. It
 // returns the change in Bytes. The key must not be empty.
 func (m *Memtable) Add(key, entries []byte, commit *commitlog.Commit) int64 {
-	at, exists := m.last.Load(), false
-	if bytes.Compare(at.key, key) >= 0 {
+	at, exists := m.newest, false
+	if after := at.next.Load(); bytes.Compare(at.key, key) >= 0 || after != nil && bytes.Compare(key, after.key) >= 0 {
 		at, exists = m.index.floor(key)
 	}
 	grown := len(entries) + linkBytes
@@ -94,7 +96,8 @@ func (m *Memtable) insert(n, before *node) {
 	} else {
 		after.previous.Store(n)
 	}
-	m.index.add(n, after == nil)
+	m.index.add(n, before == m.newest)
+	m.newest = n
 }
 
 // slab hands out pieces of ever larger chunks, which spares the allocator and

@@ -36,6 +36,7 @@ type cursor struct {
 	entries []byte // what is unread of the column in this piece
 	rest    []byte // the columns after it in this piece
 	piece   Piece
+	first   stamp // of the piece
 	done    bool
 	// head is the next cell, read ahead while several cursors share a column.
 	head    Entry
@@ -57,8 +58,16 @@ func (c *cursor) takePiece(target Column, past bool, err *error) {
 	piece, cause := c.piece.More.NextPiece(&target, past)
 	if cause != nil {
 		c.fail(err, cause)
-	} else if c.piece, c.rest, c.done = piece, piece.Bytes, len(piece.Bytes) == 0; !c.done {
+	} else {
+		c.enter(&piece, err)
+	}
+}
+
+// enter stands on the first column of a piece.
+func (c *cursor) enter(piece *Piece, err *error) {
+	if c.piece, c.rest, c.done = *piece, piece.Bytes, len(piece.Bytes) == 0; !c.done {
 		c.takeColumn(err)
+		c.first = stampOf(c.entries)
 	}
 }
 
@@ -134,7 +143,7 @@ func (c *cursor) takeEntry(e *Entry, err *error) bool {
 		return false
 	}
 	var ok bool
-	if c.entries, ok = splitEntry(c.entries, e); !ok {
+	if c.entries, ok = splitEntry(c.entries, &c.first, e); !ok {
 		c.fail(err, errMalformed)
 	}
 	return ok

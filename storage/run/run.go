@@ -5,12 +5,15 @@
 //	run:       column...
 //	column:    | slot uvarint | qualifier length uvarint | qualifier | size 4 | tombstone... cell... |
 //	tombstone: | flags 1 | max timestamp 8 | sequence 8 | min timestamp 8 |
-//	cell:      | flags 1 | timestamp 8 | sequence 8 | [since 8] | [expiry 8] | length uvarint | value |
+//	cell:      | flags 1 | [timestamp 8] | [sequence 8] | [since 8] | [expiry 8] | length uvarint | value |
 //
 // Integers are little-endian. Columns ascend by slot, then qualifier; cells
 // descend by timestamp, and a run holds at most one for each. The size lets a
 // reader step over a column's old versions without looking at them. In an SSTable
 // a large value lies apart, and its cell holds a reference in its place.
+//
+// The cells of one write mostly share their timestamp and sequence, so a cell leaves
+// out either if it equals that of the first entry in the run, or in the run's piece.
 package run
 
 import (
@@ -81,6 +84,8 @@ const (
 	flagSince
 	flagExpiry
 	flagApart
+	flagFirstTimestamp
+	flagFirstSequence
 
 	headerBytes    = 1 + 8 + 8
 	tombstoneBytes = headerBytes + 8
@@ -88,24 +93,36 @@ const (
 
 var le = binary.LittleEndian
 
+// stamp is the timestamp and sequence of a run's first entry.
+type stamp struct {
+	timestamp int64
+	sequence  cell.Sequence
+}
+
 // Builder writes a run. Its caller adds columns, and their entries, in order.
 type Builder struct {
 	// Bytes is the run so far, after whatever it held to begin with.
-	Bytes  []byte
-	sizeAt int
+	Bytes    []byte
+	sizeAt   int
+	first    stamp
+	hasFirst bool
 }
+
+// Start begins another run at the end of Bytes.
+func (b *Builder) Start() { b.hasFirst = false }
 
 // Column starts a column.
 func (b *Builder) Column(c *Column) {
-	b.Bytes = binary.AppendUvarint(b.Bytes, uint64(c.Slot))
-	b.Bytes = binary.AppendUvarint(b.Bytes, uint64(len(c.Qualifier)))
-	b.Bytes = append(b.Bytes, c.Qualifier...)
-	b.sizeAt = len(b.Bytes)
-	b.Bytes = append(b.Bytes, 0, 0, 0, 0)
+	p := binary.AppendUvarint(binary.AppendUvarint(b.Bytes, uint64(c.Slot)), uint64(len(c.Qualifier)))
+	p = append(p, c.Qualifier...)
+	b.sizeAt, b.Bytes = len(p), le.AppendUint32(p, 0)
 }
 
 // Tombstone adds a tombstone to the column, ahead of its cells.
 func (b *Builder) Tombstone(t Tombstone) {
+	if !b.hasFirst {
+		b.first, b.hasFirst = stamp{t.Span.Max, t.Sequence}, true
+	}
 	p := append(b.Bytes, flagTombstone)
 	p = le.AppendUint64(p, uint64(t.Span.Max))
 	p = le.AppendUint64(p, uint64(t.Sequence))
@@ -120,19 +137,27 @@ func (b *Builder) EntryApart(e *Entry, reference []byte) { b.entry(e, flagApart,
 
 func (b *Builder) entry(e *Entry, flags byte, value []byte) {
 	flagsAt := len(b.Bytes)
-	p := append(b.Bytes, flags)
-	p = le.AppendUint64(p, uint64(e.Timestamp))
-	p = le.AppendUint64(p, uint64(e.Sequence))
+	p := append(b.Bytes, 0)
+	if b.hasFirst && e.Timestamp == b.first.timestamp {
+		flags |= flagFirstTimestamp
+	} else {
+		p = le.AppendUint64(p, uint64(e.Timestamp))
+	}
+	if b.hasFirst && e.Sequence == b.first.sequence {
+		flags |= flagFirstSequence
+	} else {
+		p = le.AppendUint64(p, uint64(e.Sequence))
+	}
 	if e.Since != e.Sequence {
-		p[flagsAt] |= flagSince
-		p = le.AppendUint64(p, uint64(e.Since))
+		p, flags = le.AppendUint64(p, uint64(e.Since)), flags|flagSince
 	}
 	if e.Expiry != 0 {
-		p[flagsAt] |= flagExpiry
-		p = le.AppendUint64(p, uint64(e.Expiry))
+		p, flags = le.AppendUint64(p, uint64(e.Expiry)), flags|flagExpiry
 	}
-	p = binary.AppendUvarint(p, uint64(len(value)))
-	b.finish(append(p, value...))
+	if p[flagsAt] = flags; !b.hasFirst {
+		b.first, b.hasFirst = stamp{e.Timestamp, e.Sequence}, true
+	}
+	b.finish(append(binary.AppendUvarint(p, uint64(len(value))), value...))
 }
 
 func (b *Builder) finish(p []byte) {
@@ -166,15 +191,29 @@ func splitColumn(p []byte, c *Column) (entries, rest []byte, ok bool) {
 	return p[:size], p[size:], true
 }
 
+// stampOf reads a column's first entry, which must be the first of its run.
+func stampOf(entries []byte) stamp {
+	if len(entries) < headerBytes {
+		return stamp{}
+	}
+	return stamp{int64(le.Uint64(entries[1:])), cell.Sequence(le.Uint64(entries[9:]))}
+}
+
 // splitEntry takes the first cell off a column's entries.
-func splitEntry(p []byte, e *Entry) (rest []byte, ok bool) {
-	if len(p) <= headerBytes {
+func splitEntry(p []byte, first *stamp, e *Entry) (rest []byte, ok bool) {
+	if len(p) == 0 {
 		return nil, false
 	}
-	flags := p[0]
-	e.Timestamp, e.Sequence = int64(le.Uint64(p[1:])), cell.Sequence(le.Uint64(p[9:]))
-	e.Since, e.Expiry, e.apart = e.Sequence, 0, flags&flagApart != 0
-	p = p[headerBytes:]
+	flags, p := p[0]^(flagFirstTimestamp|flagFirstSequence), p[1:]
+	// Each flag is now set if its field follows, and is cleared as that is taken.
+	timestamp, sequence := first.timestamp, first.sequence
+	if flags&flagFirstTimestamp != 0 && len(p) >= 8 {
+		timestamp, p, flags = int64(le.Uint64(p)), p[8:], flags&^flagFirstTimestamp
+	}
+	if flags&flagFirstSequence != 0 && len(p) >= 8 {
+		sequence, p, flags = cell.Sequence(le.Uint64(p)), p[8:], flags&^flagFirstSequence
+	}
+	e.Timestamp, e.Sequence, e.Since, e.Expiry, e.apart = timestamp, sequence, sequence, 0, flags&flagApart != 0
 	if flags != 0 {
 		if flags&flagSince != 0 && len(p) >= 8 {
 			e.Since, p, flags = cell.Sequence(le.Uint64(p)), p[8:], flags&^flagSince

@@ -48,9 +48,7 @@ func (w *Walker) Add(piece Piece) {
 	} else {
 		w.cursors = append(w.cursors, cursor{})
 	}
-	c := &w.cursors[n]
-	c.piece, c.rest, c.done = piece, piece.Bytes, false
-	c.nextColumn(&w.err)
+	w.cursors[n].enter(&piece, &w.err)
 }
 
 // Err tells a failure from the end of the row.
@@ -235,10 +233,9 @@ type Sink interface {
 }
 
 // CopyColumn writes the present column to sink: its tombstones if they are
-// wanted, and the cells that keep, unless nil, accepts. A column left with
+// wanted, and the cells that keeper, unless nil, keeps. A column left with
 // nothing is not started.
-func (w *Walker) CopyColumn(sink Sink, tombstones bool, keep func(*Entry) bool) {
-	started := false
+func (w *Walker) CopyColumn(sink Sink, tombstones bool, keeper Keeper) (started bool) {
 	if list := w.Tombstones(); tombstones && len(list) > 0 {
 		sink.Column(&w.Column)
 		started = true
@@ -246,8 +243,11 @@ func (w *Walker) CopyColumn(sink Sink, tombstones bool, keep func(*Entry) bool) 
 			sink.Tombstone(t)
 		}
 	}
+	if keeper != nil {
+		keeper.Column()
+	}
 	for e := w.Entry(); e != nil; e = w.Entry() {
-		if keep != nil && !keep(e) {
+		if keeper != nil && !keeper.Keep(e) {
 			continue
 		}
 		if !started {
@@ -256,6 +256,7 @@ func (w *Walker) CopyColumn(sink Sink, tombstones bool, keep func(*Entry) bool) 
 		}
 		sink.Entry(e)
 	}
+	return started
 }
 
 // Rows steps through the rows of a memtable or an SSTable, in either direction.

@@ -31,8 +31,7 @@ func (it *Iterator) Load(reference []byte) ([]byte, error) {
 	if fields.Err() != nil || size < trailerBytes || size > uint64(r.indexAt) || offset > uint64(r.indexAt)-size {
 		return nil, r.damaged(errors.New("a value lies outside the file"))
 	}
-	r.counters.BlockReads.Add(1)
-	r.counters.BlockReadBytes.Add(int64(size))
+	r.counters.count(int(size))
 	if err := room.Need(it.ctx, int(size)); err != nil {
 		return nil, err
 	}
@@ -40,8 +39,7 @@ func (it *Iterator) Load(reference []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	packed := len(stored) - trailerBytes
-	if err := room.Need(it.ctx, Compression(stored[packed]).unpackedBytes(stored[:packed])); err != nil {
+	if err := room.Need(it.ctx, codecOf(stored).unpackedBytes(stored[:len(stored)-trailerBytes])); err != nil {
 		return nil, err
 	}
 	value, _, err := r.unpack(stored, nil, func([]byte) error { return nil })
@@ -51,8 +49,7 @@ func (it *Iterator) Load(reference []byte) ([]byte, error) {
 // verifyValues loads those of the item in hand.
 func (it *Iterator) verifyValues(w *run.Walker) error {
 	w.Reset(0)
-	entries, _ := run.SplitMarks(it.body)
-	w.Add(run.Piece{Bytes: entries, Values: it})
+	w.Add(it.pieceOf(it.body))
 	for w.Next() {
 		for w.Entry() != nil {
 		}

@@ -98,19 +98,35 @@ func (b block) item(i int) (key, body []byte) {
 	return splitItem(b[start:end:end])
 }
 
-// search finds the first item whose key is at least key. The hints lie together,
-// whereas each key that it looks at is likely a cache miss.
-func (b block) search(key []byte) int {
+// search finds the first item whose key is at least key.
+func (b block) search(key []byte) int { return b.searchFrom(b.near(key), key) }
+
+// near is the first half of a search, and goes by the hints alone. They lie together,
+// whereas each key that the second half looks at is likely a cache miss.
+func (b block) near(key []byte) int {
+	slots, hint := b.slots(), int64(hintOf(key, b.shared()))
+	// No processor could predict a branch on the comparison, so there is none.
+	from := 0
+	for n := b.len(); n > 0; n /= 2 {
+		less := int((int64(hintAt(slots, from+(n-1)/2)) - hint) >> 63)
+		from += (n + 1) / 2 & less
+	}
+	return min(from, b.len()-1)
+}
+
+func (b block) searchFrom(near int, key []byte) int {
 	slots, shared, n := b.slots(), b.shared(), b.len()
-	hint := hintOf(key, shared)
-	from := sort.Search(n, func(i int) bool { return hintAt(slots, i) >= hint })
-	near, _ := b.item(min(from, n-1))
-	switch bytes.Compare(key[:min(shared, len(key))], near[:shared]) {
+	found, _ := b.item(near)
+	switch bytes.Compare(key[:min(shared, len(key))], found[:shared]) {
 	case -1:
 		return 0
 	case 1:
 		return n
 	}
+	if bytes.Compare(found, key) >= 0 {
+		return near
+	}
+	from, hint := near+1, hintOf(key, shared)
 	return from + sort.Search(n-from, func(i int) bool {
 		if hintAt(slots, from+i) > hint {
 			return true
@@ -118,6 +134,12 @@ func (b block) search(key []byte) int {
 		found, _ := b.item(from + i)
 		return bytes.Compare(found, key) >= 0
 	})
+}
+
+// head is the first bytes of an item.
+func (b block) head(i, bytes int) []byte {
+	start, end := b.bounds(i)
+	return b[start:min(start+bytes, end)]
 }
 
 // touch reads the start of every item. The processor fetches them all at once,
@@ -139,6 +161,7 @@ type blockBuilder struct {
 func (b *blockBuilder) start(key []byte) {
 	b.offsets = append(b.offsets, uint32(len(b.Bytes)))
 	b.Bytes = wire.AppendBytes(b.Bytes, key)
+	b.Start()
 }
 
 // finish returns the contents, valid until the builder is next used.

@@ -3,8 +3,10 @@ package sstable
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tepuidb/tepui/internal/room"
+	"github.com/tepuidb/tepui/storage/cache"
 )
 
 // Use says how an iterator's reads bear on the cache.
@@ -48,18 +50,11 @@ func (it *Iterator) fetch(i int, reuse bool) (block, error) {
 	if reuse {
 		it.rowBytes = 0
 	}
-	level, used := &r.cache.Blocks, &r.cached
-	if it.use == Pinned {
-		level, used = &r.cache.Pinned, &r.pinned
-	}
-	if used.Load() {
-		if contents, ok := level.Get(r.key(uint64(i))); ok {
-			return contents, nil
-		}
+	if contents := it.cached(i); contents != nil {
+		return contents, nil
 	}
 	it.missed = true
-	r.counters.BlockReads.Add(1)
-	r.counters.BlockReadBytes.Add(int64(h.size))
+	r.counters.count(h.size)
 	if err := room.Need(it.ctx, it.rowBytes+h.size); err != nil {
 		return nil, err
 	}
@@ -67,7 +62,7 @@ func (it *Iterator) fetch(i int, reuse bool) (block, error) {
 	if err != nil {
 		return nil, err
 	}
-	codec := Compression(stored[len(stored)-trailerBytes])
+	codec := codecOf(stored)
 	if r.resident && codec == Uncompressed {
 		return stored[:len(stored)-trailerBytes], nil
 	}
@@ -77,6 +72,7 @@ func (it *Iterator) fetch(i int, reuse bool) (block, error) {
 	}
 	// A zstd block outlasts a scan's batch, and the next batch would unpack it again.
 	first := it.streakBlocks < normalBlocks && (it.use == Normal || codec == Zstd)
+	level, used := it.level()
 	keep := it.use == Pinned || it.use != Once && (first || level.HasRoom())
 	var scratch []byte
 	if reuse && !keep {
@@ -99,6 +95,23 @@ func (it *Iterator) fetch(i int, reuse bool) (block, error) {
 		it.contents = contents
 	}
 	return contents, nil
+}
+
+// level is where the iterator caches blocks, and whether the file has put any there.
+func (it *Iterator) level() (*cache.Level, *atomic.Bool) {
+	r := it.reader
+	if it.use == Pinned {
+		return &r.cache.Pinned, &r.pinned
+	}
+	return &r.cache.Blocks, &r.cached
+}
+
+// cached returns data block i, or nil.
+func (it *Iterator) cached(i int) (contents block) {
+	if level, used := it.level(); used.Load() {
+		contents, _ = level.Get(it.reader.key(uint64(i)))
+	}
+	return contents
 }
 
 // checkData makes sure that block i is sound, and has the rows that the index

@@ -48,6 +48,8 @@ func checksumHolds(b []byte) bool {
 	return n >= 0 && crc32.Checksum(b[:n], castagnoli) == le.Uint32(b[n:])
 }
 
+func codecOf(stored []byte) Compression { return Compression(stored[len(stored)-trailerBytes]) }
+
 // How a block's last row goes on.
 const (
 	rowEnds = iota

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/tepuidb/tepui/internal/wire"
-	"github.com/tepuidb/tepui/storage/cache"
 	"github.com/tepuidb/tepui/storage/run"
 )
 
@@ -28,6 +26,10 @@ type Iterator struct {
 	first     int
 	key, body []byte
 	touched   byte // kept so that the compiler keeps the reads behind it
+
+	// expected is the rows that Expect has placed, and found how many Find has passed.
+	expected []place
+	found    int
 
 	buffers
 	streakBlocks, streakBytes int
@@ -50,7 +52,8 @@ func (it *Iterator) Release() {
 	if cap(kept.window)+cap(kept.contents) > 2*maxReadAheadBytes {
 		kept = buffers{}
 	}
-	*it = Iterator{buffers: kept}
+	clear(it.expected)
+	*it = Iterator{buffers: kept, expected: it.expected[:0]}
 }
 
 // Err implements run.Rows.
@@ -163,10 +166,15 @@ func (it *Iterator) Previous() []byte {
 func (it *Iterator) AddTo(w *run.Walker) { w.Add(it.piece()) }
 
 func (it *Iterator) piece() run.Piece {
-	entries, marks := run.SplitMarks(it.body)
+	piece := it.pieceOf(it.body)
 	if goesOn := it.goesOn(); goesOn != rowEnds {
-		return run.Piece{Bytes: entries, Marks: marks, More: it, Split: goesOn == columnGoesOn, Values: it}
+		piece.More, piece.Split = it, goesOn == columnGoesOn
 	}
+	return piece
+}
+
+func (it *Iterator) pieceOf(body []byte) run.Piece {
+	entries, marks := run.SplitMarks(body)
 	return run.Piece{Bytes: entries, Marks: marks, Values: it}
 }
 
@@ -190,45 +198,4 @@ func (it *Iterator) NextPiece(column *run.Column, past bool) (run.Piece, error) 
 	it.item = 0
 	_, it.body = it.block.item(0)
 	return it.piece(), nil
-}
-
-// maxCachedRowBytes keeps the scan cache for rows much smaller than a block.
-const maxCachedRowBytes = 64 << 10
-
-// Find adds the run of one row to w, if the file has one. hash is HashRow(key).
-// If columns is not nil, a row that has no bearing on them may be left out.
-func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.Walker) error {
-	r := it.reader
-	if r.bloom != NoBloom {
-		f, err := r.filter(it.ctx)
-		if err != nil || !f.mayHold(hash) {
-			return err
-		}
-		if r.bloom == ColumnBloom && columns != nil &&
-			!slices.ContainsFunc(columns, func(c run.Column) bool { return f.mayAffect(hash, &c) }) {
-			return nil
-		}
-	}
-	cacheRows := !r.resident && it.use == Normal
-	if cacheRows {
-		if item, ok := r.cache.Rows.Get(r.key(hash)); ok {
-			if fields := wire.NewReader(item); bytes.Equal(fields.Bytes(), key) {
-				entries, marks := run.SplitMarks(fields.Bytes())
-				w.Add(run.Piece{Bytes: entries, Marks: marks, Values: it})
-				return nil
-			}
-		}
-	}
-	it.missed = false
-	if !bytes.Equal(it.Seek(key), key) {
-		return it.err
-	}
-	piece := it.piece()
-	if size := len(key) + len(it.body); cacheRows && it.missed && piece.More == nil && size <= min(maxCachedRowBytes, len(it.block)/2) {
-		item := wire.AppendBytes(wire.AppendBytes(make([]byte, 0, size+6), key), it.body)
-		r.cache.Rows.Put(r.key(hash), item)
-		r.rowBytes.Add(uint64(cache.Weight(item)))
-	}
-	w.Add(piece)
-	return nil
 }

@@ -16,6 +16,11 @@ import (
 // Counters tally the data blocks that readers fetch from the store.
 type Counters struct{ BlockReads, BlockReadBytes atomic.Int64 }
 
+func (c *Counters) count(bytes int) {
+	c.BlockReads.Add(1)
+	c.BlockReadBytes.Add(int64(bytes))
+}
+
 // The cache's names for a file's index and filter; data blocks go by number.
 const (
 	indexItem = math.MaxUint64 - iota
@@ -28,9 +33,12 @@ type Reader struct {
 	name     string
 	file     store.File
 	resident bool
-	cache    *cache.Cache
-	id       uint64
-	counters *Counters
+	// A resident file's index and filter cost nothing to keep here.
+	ownIndex  block
+	ownFilter filter
+	cache     *cache.Cache
+	id        uint64
+	counters  *Counters
 
 	indexAt, filterAt, footerAt int64
 	blocks                      int
@@ -49,7 +57,12 @@ func Open(ctx context.Context, s store.Store, name string, c *cache.Cache, count
 		return nil, err
 	}
 	r.resident = r.file.Resident()
-	if err := r.readFooter(ctx); err != nil {
+	if err = r.readFooter(ctx); err == nil && r.resident {
+		if r.ownIndex, err = r.index(ctx); err == nil {
+			r.ownFilter, err = r.filter(ctx)
+		}
+	}
+	if err != nil {
 		return nil, errors.Join(err, r.file.Close())
 	}
 	return r, nil
@@ -112,8 +125,7 @@ func (r *Reader) unpack(stored, scratch []byte, check func([]byte) error) (conte
 	if len(stored) < trailerBytes || !r.resident && !checksumHolds(stored) {
 		return nil, false, r.damaged(errors.New("a block fails its checksum"))
 	}
-	n := len(stored) - trailerBytes
-	contents, codec := stored[:n], Compression(stored[n])
+	contents, codec := stored[:len(stored)-trailerBytes], codecOf(stored)
 	if codec != Uncompressed {
 		contents, err = codec.decompress(scratch, contents)
 	}
@@ -127,10 +139,8 @@ func (r *Reader) unpack(stored, scratch []byte, check func([]byte) error) (conte
 }
 
 func (r *Reader) metaBlock(ctx context.Context, item uint64, from, to int64, check func([]byte) error) ([]byte, error) {
-	if !r.resident {
-		if contents, ok := r.cache.Blocks.Get(r.key(item)); ok {
-			return contents, nil
-		}
+	if contents, ok := r.cache.Blocks.Get(r.key(item)); ok {
+		return contents, nil
 	}
 	stored, err := r.file.Read(ctx, from, int(to-from), nil)
 	if err != nil {
@@ -144,6 +154,9 @@ func (r *Reader) metaBlock(ctx context.Context, item uint64, from, to int64, che
 }
 
 func (r *Reader) index(ctx context.Context) (block, error) {
+	if r.ownIndex != nil {
+		return r.ownIndex, nil
+	}
 	return r.metaBlock(ctx, indexItem, r.indexAt, r.filterAt, r.checkIndex)
 }
 
@@ -167,6 +180,9 @@ func (r *Reader) checkIndex(contents []byte) error {
 }
 
 func (r *Reader) filter(ctx context.Context) (filter, error) {
+	if r.ownFilter != nil {
+		return r.ownFilter, nil
+	}
 	return r.metaBlock(ctx, filterItem, r.filterAt, r.footerAt, func(contents []byte) error {
 		if len(contents) < bloomLineBytes {
 			return errBadBlock

@@ -62,6 +62,10 @@ func open(t testing.TB, data []byte, c *cache.Cache) (*Reader, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return openIn(t, s, data, c)
+}
+
+func openIn(t testing.TB, s store.Store, data []byte, c *cache.Cache) (*Reader, error) {
 	w, err := s.Create(t.Context(), "f.sst")
 	if err != nil {
 		t.Fatal(err)
@@ -150,7 +154,7 @@ func TestIteratorMatchesTheRowsWritten(t *testing.T) {
 }
 
 func TestOneColumnOfAWideRowReadsFewBlocks(t *testing.T) {
-	it := iterate(t, Options{BlockBytes: 256}, []row{{"wide", 900, []string{"value"}}}, 1<<20)
+	it := iterate(t, Options{BlockBytes: 256}, []row{{"wide", 900, []string{strings.Repeat("value", 5)}}}, 1<<20)
 	var w run.Walker
 	it.Seek(nil)
 	it.AddTo(&w)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/tepuidb/tepui/storage/cell"
@@ -43,6 +42,7 @@ type Writer struct {
 	out     io.Writer
 	options Options
 	summary Summary
+	bounds  run.Bounds
 	err     error
 
 	data, index blockBuilder
@@ -68,7 +68,7 @@ type Writer struct {
 
 // NewWriter writes to out, one block at a time.
 func NewWriter(out io.Writer, options Options) *Writer {
-	return &Writer{out: out, options: options, summary: Summary{MinSequence: math.MaxInt64}, weights: map[cell.FamilyID]int64{}}
+	return &Writer{out: out, options: options, bounds: run.NoEntries, weights: map[cell.FamilyID]int64{}}
 }
 
 // Err is the first failure so far.
@@ -124,6 +124,16 @@ func (w *Writer) Entry(e *run.Entry) {
 	}
 }
 
+// CopyUnchanged follows the column just copied from a walker with as many of the
+// walker's next ones as need no change and fit in the block.
+func (w *Writer) CopyUnchanged(from *run.Walker, keeper run.Keeper) {
+	room := min(2*w.options.BlockBytes-len(w.data.Bytes)-w.apartBytes, maxInlineBytes)
+	if w.options.Bloom != ColumnBloom {
+		from.CopyUnchanged(&w.data.Builder, &w.bounds, room, keeper)
+		w.column.Qualifier = append(w.column.Qualifier[:0], from.Column.Qualifier...)
+	}
+}
+
 // overfull reports whether to cut the block inside a row. A block may run to
 // twice its size first, so that a row smaller than a block is read in one.
 func (w *Writer) overfull() bool {
@@ -142,9 +152,7 @@ func (w *Writer) prepare(sequence, expiry cell.Sequence) {
 		w.data.Column(&w.column)
 	}
 	w.rowOpen, w.columnOpen = true, true
-	s := &w.summary
-	s.MinSequence, s.MaxSequence = min(s.MinSequence, sequence), max(s.MaxSequence, sequence)
-	s.Expiry = max(s.Expiry, cmp.Or(expiry, math.MaxInt64))
+	w.bounds.Add(sequence, expiry)
 }
 
 func (w *Writer) weigh() {
@@ -219,8 +227,9 @@ func (w *Writer) Finish() (Summary, error) {
 	footer = append(append(footer, byte(w.options.Bloom), formatVersion), magic...)
 	w.write(appendChecksum(footer))
 	w.summary.LastRow, w.summary.Families = w.row, w.shares()
-	if w.summary.Expiry == math.MaxInt64 {
-		w.summary.Expiry = 0
+	w.summary.MinSequence, w.summary.MaxSequence = w.bounds.MinSequence, w.bounds.MaxSequence
+	if w.bounds.Expiry != run.Never {
+		w.summary.Expiry = w.bounds.Expiry
 	}
 	return w.summary, w.err
 }
