@@ -145,6 +145,10 @@ func (c *Client) Commit(ctx context.Context, txn Txn) (Index, error) {
 // Settle returns once every session has seen index or has ended. From then on
 // no client's View is older.
 func (c *Client) Settle(ctx context.Context, index Index) error {
+	// The leader would wait only for older sessions that have yet to see index.
+	if view, own := c.view.Load(), c.latestSession(); view.Index() >= index && own != nil && view.tree.Only(own.id) {
+		return nil
+	}
 	_, _, err := call(ctx, c, settleMethod, index)
 	return err
 }

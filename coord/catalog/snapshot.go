@@ -90,12 +90,17 @@ func (s *Snapshot) LastTable() cell.TableID {
 // reservedTables is how many ids are left to the engine's own tables.
 const reservedTables = 15
 
+// Reserved reports whether an id is reserved for a table yet to be made.
+func (s *Snapshot) Reserved(id cell.TableID) bool {
+	_, reserved := s.view.Get(idPath(buildingPrefix, id))
+	return reserved
+}
+
 // Gone reports whether an id was given out, and is now neither a table's nor
 // reserved. Once true it stays so.
 func (s *Snapshot) Gone(id cell.TableID) bool {
-	_, reserved := s.view.Get(idPath(buildingPrefix, id))
 	_, exists := s.view.Get(idPath(tablesPrefix, id))
-	return id > reservedTables && id <= s.LastTable() && !reserved && !exists
+	return id > reservedTables && id <= s.LastTable() && !exists && !s.Reserved(id)
 }
 
 // ClonedSince reports whether a table that shares another's files was being

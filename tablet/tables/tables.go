@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tepuidb/tepui/coord/catalog"
@@ -28,6 +29,9 @@ type Service struct {
 	Now func() time.Time
 	// GCDelay is the delay to give catalog.Family.SetRule.
 	GCDelay time.Duration
+
+	// spare, unless zero, is an id that the last Create reserved, to save the next a commit.
+	spare atomic.Uint64
 }
 
 // Guard runs inside the transaction that publishes a new table. It may check
@@ -40,7 +44,7 @@ type Guard func(tx *catalog.Tx, table *catalog.Table) error
 func (s *Service) Create(ctx context.Context, table *catalog.Table, splits [][]byte, guard Guard) (*catalog.Table, error) {
 	splits = slices.DeleteFunc(slices.Clone(splits), func(key []byte) bool { return len(key) == 0 })
 	slices.SortFunc(splits, bytes.Compare)
-	return s.build(ctx, table, (*catalog.Tx).Reserve, guard, func() (tablets []*metadata.Descriptor, _ error) {
+	return s.build(ctx, table, false, guard, func() (tablets []*metadata.Descriptor, _ error) {
 		var start []byte
 		now := cell.SequenceAt(s.Now())
 		for _, end := range append(slices.CompactFunc(splits, bytes.Equal), nil) {
@@ -56,7 +60,7 @@ func (s *Service) Create(ctx context.Context, table *catalog.Table, splits [][]b
 // The caller derives table from source.Clone(), and sets its Name, State (Live
 // or Frozen) and Expires.
 func (s *Service) Clone(ctx context.Context, source cell.TableID, table *catalog.Table, guard Guard) (*catalog.Table, error) {
-	return s.build(ctx, table, (*catalog.Tx).ReserveClone, guard, func() ([]*metadata.Descriptor, error) {
+	return s.build(ctx, table, true, guard, func() ([]*metadata.Descriptor, error) {
 		snapshot, err := s.Catalog.Snapshot(ctx)
 		if err != nil {
 			return nil, err
@@ -79,13 +83,21 @@ func (s *Service) Clone(ctx context.Context, source cell.TableID, table *catalog
 
 // build writes a new table's METADATA rows under a reserved id, and only then
 // names it in the catalog, so that a crash leaves nothing but garbage.
-func (s *Service) build(ctx context.Context, table *catalog.Table, reserve func(*catalog.Tx) cell.TableID,
+func (s *Service) build(ctx context.Context, table *catalog.Table, clone bool,
 	guard Guard, describe func() ([]*metadata.Descriptor, error)) (*catalog.Table, error) {
-	var id cell.TableID
-	// The reservation must not outlast the call, even one that is cancelled.
+	var id, next cell.TableID
+	if !clone {
+		id = cell.TableID(s.spare.Swap(0))
+	}
+	// A reservation must not be forgotten, even by a call that is cancelled.
 	uncancelled := context.WithoutCancel(ctx)
+	spare := id
 	err := s.Catalog.Update(uncancelled, func(tx *catalog.Tx) error {
-		id = reserve(tx)
+		if clone {
+			id = tx.ReserveClone()
+		} else if !tx.Reserved(spare) {
+			id = tx.Reserve()
+		}
 		return nil
 	})
 	var tablets []*metadata.Descriptor
@@ -113,18 +125,28 @@ func (s *Service) build(ctx context.Context, table *catalog.Table, reserve func(
 			for _, d := range tablets {
 				made.LastFamily = max(made.LastFamily, d.LastFamily())
 			}
+			if next = 0; s.spare.Load() == 0 {
+				next = tx.Reserve()
+			}
 			return tx.Adopt(made)
 		})
 	}
 	if err != nil {
-		// Should this fail too, the reservation ends with the session.
-		_ = s.Catalog.Update(uncancelled, func(tx *catalog.Tx) error {
-			tx.Abandon(id)
-			return nil
-		})
+		s.abandon(uncancelled, id)
 		return nil, err
 	}
+	if next != 0 && !s.spare.CompareAndSwap(0, uint64(next)) {
+		s.abandon(uncancelled, next)
+	}
 	return s.serve(ctx, made)
+}
+
+// abandon ends a reservation. Should that fail, it ends with the session.
+func (s *Service) abandon(ctx context.Context, id cell.TableID) {
+	_ = s.Catalog.Update(ctx, func(tx *catalog.Tx) error {
+		tx.Abandon(id)
+		return nil
+	})
 }
 
 func admit(tx *catalog.Tx, table *catalog.Table, guard Guard) error {

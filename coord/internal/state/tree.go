@@ -77,6 +77,9 @@ func (t *Tree) Alive(id SessionID) bool {
 	return ok
 }
 
+// Only reports whether no other session than id is alive.
+func (t *Tree) Only(id SessionID) bool { return len(t.sessions) == 1 && t.sessions[0] == id }
+
 // Get finds a file.
 func (t *Tree) Get(path string) (File, bool) { return t.files.Get(File{Path: path}) }
 
