@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -127,6 +126,6 @@ type describedServices struct {
 
 func (s describedServices) GetServiceInfo() map[string]grpc.ServiceInfo {
 	services := s.server.GetServiceInfo()
-	maps.DeleteFunc(services, func(name string, _ grpc.ServiceInfo) bool { return strings.HasPrefix(name, "tepui.") })
+	maps.DeleteFunc(services, func(name string, _ grpc.ServiceInfo) bool { return rpc.Ours(name) })
 	return services
 }

@@ -3,13 +3,13 @@ package server
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/tepuidb/tepui/dataapi"
+	"github.com/tepuidb/tepui/internal/rpc"
 	"github.com/tepuidb/tepui/server/fault"
 	"github.com/tepuidb/tepui/server/seed"
 	"github.com/tepuidb/tepui/server/testcontrol"
@@ -81,7 +81,7 @@ func (n *Node) seeded() bool {
 // awaitSeed holds a client that took the open port for a ready server. Calls
 // between nodes go ahead, since loading the seed may need them.
 func (n *Node) awaitSeed(ctx context.Context, method string) error {
-	if n.seeded() || strings.HasPrefix(method, "/tepui.") {
+	if n.seeded() || rpc.Ours(method) {
 		return nil
 	}
 	select {

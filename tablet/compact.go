@@ -74,14 +74,9 @@ func (t *Tablet) startCompaction(ctx context.Context) (c *compaction, err error)
 		c.version.release()
 		return nil, err
 	}
-	return c, nil
-}
-
-func (c *compaction) newRewrite() *rewrite {
-	r := c.base
 	r.layout = c.version.descriptor.Clone()
 	r.layout.Arrange(r.schema)
-	return &r
+	return c, nil
 }
 
 // errOvertaken has a compaction tried again, since it has not cleaned its files.
@@ -89,7 +84,7 @@ var errOvertaken = api.Errorf(api.NotServing, "a drop removed files that were be
 
 // merge is a merging compaction of neighbouring files of one group.
 func (c *compaction) merge(group, from, to int) error {
-	v, r := c.version, c.newRewrite()
+	v, r := c.version, c.base
 	defer r.release()
 	g := &v.descriptor.Groups[group]
 	r.bottom = from == 0
@@ -168,7 +163,8 @@ func (t *Tablet) major(ctx context.Context) error {
 
 // regroup rewrites all cells into the groups that the schema now names.
 func (c *compaction) regroup() error {
-	v, r := c.version, c.newRewrite()
+	v, r := c.version, c.base
+	r.layout = r.layout.Clone()
 	defer r.release()
 	var m merger
 	m.reset(r.ctx, cellSpace)

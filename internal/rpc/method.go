@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"strings"
 
 	"google.golang.org/grpc"
 )
@@ -14,6 +15,10 @@ type Method[Request, Reply any] struct{ Service, Name string }
 type None struct{}
 
 func path(service, name string) string { return "/" + service + "/" + name }
+
+// Ours reports whether a service, or the path of a method, is Tepui's own. Only nodes
+// and their operator get answers from those.
+func Ours(name string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "/"), "tepui.") }
 
 // Call invokes the method on a connection from a Pool.
 func (m Method[Request, Reply]) Call(ctx context.Context, conn grpc.ClientConnInterface, req *Request) (*Reply, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tepuidb/tepui/internal/room"
+	"github.com/tepuidb/tepui/internal/rpc"
 	"github.com/tepuidb/tepui/internal/unary"
 )
 
@@ -83,9 +83,6 @@ func localAddress(ctx context.Context) net.Addr {
 	return caller.LocalAddr
 }
 
-// ours reports a method from which only nodes and their operator get answers.
-func ours(method string) bool { return strings.HasPrefix(method, "/tepui.") }
-
 // peerStream spares its connection at the first answer, as a unary call of ours does.
 type peerStream struct {
 	grpc.ServerStream
@@ -105,7 +102,7 @@ func (s *peerStream) SendMsg(reply any) error {
 func (l *Limiter) Options() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if ours(info.FullMethod) {
+			if rpc.Ours(info.FullMethod) {
 				return handle(service, &peerStream{ServerStream: stream})
 			}
 			c, err := l.begin(stream.Context(), localAddress(stream.Context()), methodOf(info.FullMethod))
@@ -118,7 +115,7 @@ func (l *Limiter) Options() []grpc.ServerOption {
 		}),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			reply, err := handle(ctx, request)
-			if err == nil && ours(info.FullMethod) {
+			if err == nil && rpc.Ours(info.FullMethod) {
 				spare(localAddress(ctx))
 			}
 			return reply, err

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	"github.com/tepuidb/tepui/internal/rpc"
 )
 
 const (
@@ -69,7 +71,7 @@ func (m *Monitor) Options() []grpc.ServerOption {
 			return reply, err
 		}),
 		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if strings.HasPrefix(info.FullMethod, "/tepui.") {
+			if rpc.Ours(info.FullMethod) {
 				return handle(server, stream) // it carries many calls, and ends by being cancelled
 			}
 			began := time.Since(origin)

@@ -5,11 +5,11 @@ import (
 	"regexp"
 )
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,199}$`)
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]*$`)
 
 // CheckName refuses a name that not every store could hold.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if len(name) > 200 || !validName.MatchString(name) {
 		return fmt.Errorf("bad name %q: want a letter or digit, then up to 199 letters, digits, '-' and '.'", name)
 	}
 	return nil

@@ -42,11 +42,6 @@ func New(coordClient *coord.Client, c *catalog.Catalog, directory *fleet.Directo
 	return client
 }
 
-func live(snapshot *catalog.Snapshot, table cell.TableID) bool {
-	t := snapshot.TableByID(table)
-	return metadata.System(table) || t != nil && t.State == catalog.Live
-}
-
 // backoff paces the attempts of one request.
 type backoff struct {
 	since time.Time
@@ -64,7 +59,7 @@ func (c *Client) pause(ctx context.Context, b *backoff, table cell.TableID, caus
 		if err != nil {
 			return err
 		}
-		if !live(snapshot, table) {
+		if !metadata.Live(snapshot, table) {
 			return api.ErrTableDeleted
 		}
 	}

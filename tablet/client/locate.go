@@ -10,6 +10,7 @@ import (
 
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
+	"github.com/tepuidb/tepui/tablet/metadata"
 )
 
 // tabletsPerLookup is how many tablets one read of METADATA locates.
@@ -100,7 +101,7 @@ func (c *Client) pruneLocations(ctx context.Context) error {
 	}
 	var kept int64
 	for table := range c.locations.tables.Range {
-		if live(snapshot, table.(cell.TableID)) {
+		if metadata.Live(snapshot, table.(cell.TableID)) {
 			kept++
 		} else {
 			c.locations.tables.Delete(table)

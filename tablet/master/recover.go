@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tepuidb/tepui/coord"
-	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/storage/store"
 	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/fleet"
@@ -69,7 +68,7 @@ func (m *Master) recover(ctx context.Context, view *coord.View, dead api.ServerI
 
 	changes := make([]metadata.Change, len(tablets))
 	for i, d := range tablets {
-		if d.Server, d.Redo = 0, 0; metadata.Schema(snapshot, d.Table).State == catalog.Live {
+		if d.Server, d.Redo = 0, 0; metadata.Live(snapshot, d.Table) {
 			if err := m.place(d, 0); err != nil {
 				return damaged, err
 			}

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tepuidb/tepui/coord/catalog"
 	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/tablet/api"
 	"github.com/tepuidb/tepui/tablet/fleet"
@@ -95,7 +94,7 @@ func (m *Master) around(ctx context.Context, table cell.TableID, key []byte) (be
 	if err != nil {
 		return nil, nil, err
 	}
-	if schema := metadata.Schema(snapshot, table); schema == nil || schema.State != catalog.Live {
+	if !metadata.Live(snapshot, table) {
 		return nil, nil, api.ErrTableDeleted
 	}
 	end := key

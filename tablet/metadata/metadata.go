@@ -55,6 +55,12 @@ func Schema(snapshot *catalog.Snapshot, table cell.TableID) *catalog.Table {
 	return snapshot.TableByID(table)
 }
 
+// Live reports whether a table is to be served.
+func Live(snapshot *catalog.Snapshot, table cell.TableID) bool {
+	schema := Schema(snapshot, table)
+	return schema != nil && schema.State == catalog.Live
+}
+
 // holder is the table whose rows describe the tablets of table.
 func holder(table cell.TableID) api.Table {
 	if table == MetaTable {
