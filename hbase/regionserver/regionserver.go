@@ -84,7 +84,8 @@ const maxRowBytes = 512 << 20
 func appendRow(call *ipc.Call, block []byte, table *schema.Table, row *cell.Row) ([]byte, error) {
 	size := 0
 	for i := range row.Cells {
-		size += keyvalue.MinCellBytes + len(row.Key) + len(row.Cells[i].Qualifier) + len(row.Cells[i].Value)
+		c := &row.Cells[i]
+		size += keyvalue.MinCellBytes + len(row.Key) + len(table.Stored.FamilyByID(c.Family).Name) + len(c.Qualifier) + len(c.Value)
 	}
 	if size > maxRowBytes {
 		return block, exception.RowTooBig.New("Max row size allowed: %d, but the row %.200q is bigger than that", maxRowBytes, row.Key)

@@ -25,7 +25,7 @@ const linkBytes = int(unsafe.Sizeof(link{}))
 
 func (l *link) set(entries []byte) { l.entries, l.marks = entries, run.Marks(entries) }
 
-func (l *link) addTo(w *run.Walker) { w.Add(run.Piece{Bytes: l.entries, Marks: l.marks}) }
+func (l *link) addTo(w *run.Walker) { w.Add(&run.Piece{Bytes: l.entries, Marks: l.marks}) }
 
 // push puts l at the head of a row's chain and returns the growth in memory.
 // Runs of like size are merged, so a row written n times has about log n runs.

@@ -62,7 +62,7 @@ func TestCopyingColumnsWholeChangesNoByte(t *testing.T) {
 			sink := &boundedSink{bounds: NoEntries}
 			var w Walker
 			w.Reset(floor)
-			for w.Add(Piece{Bytes: run}); w.Next(); {
+			for w.Add(&Piece{Bytes: run}); w.Next(); {
 				if w.CopyColumn(sink, tombstones, keeper) {
 					before := len(sink.Bytes)
 					w.CopyUnchanged(&sink.Builder, &sink.bounds, room, keeper)
@@ -99,7 +99,7 @@ func TestCellsOfOneWriteStoreTheirTimeOnce(t *testing.T) {
 		t.Errorf("the second cell saves %d bytes", saved)
 	}
 	var w Walker
-	w.Add(Piece{Bytes: b.Bytes})
+	w.Add(&Piece{Bytes: b.Bytes})
 	for range sizes {
 		if !w.Next() {
 			t.Fatal(w.Err())

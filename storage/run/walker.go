@@ -41,14 +41,14 @@ func (w *Walker) Release() {
 }
 
 // Add brings in a run. Call it between Reset and the first Next.
-func (w *Walker) Add(piece Piece) {
+func (w *Walker) Add(piece *Piece) {
 	n := len(w.cursors)
 	if n < cap(w.cursors) {
 		w.cursors = w.cursors[:n+1]
 	} else {
 		w.cursors = append(w.cursors, cursor{})
 	}
-	w.cursors[n].enter(&piece, &w.err)
+	w.cursors[n].enter(piece, &w.err)
 }
 
 // Err tells a failure from the end of the row.

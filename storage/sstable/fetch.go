@@ -39,9 +39,8 @@ type buffers struct {
 
 // fetch returns data block i. If reuse is set, the bytes of earlier blocks may
 // be overwritten.
-func (it *Iterator) fetch(i int, reuse bool) (block, error) {
+func (it *Iterator) fetch(i int, h *handle, reuse bool) (block, error) {
 	r := it.reader
-	h := it.index.handle(i)
 	if i == it.at+1 || i == it.at-1 {
 		it.streakBlocks, it.streakBytes = it.streakBlocks+1, it.streakBytes+h.size
 	} else {
@@ -58,7 +57,7 @@ func (it *Iterator) fetch(i int, reuse bool) (block, error) {
 	if err := room.Need(it.ctx, it.rowBytes+h.size); err != nil {
 		return nil, err
 	}
-	stored, err := it.read(&h, i < it.at, reuse)
+	stored, err := it.read(h, i < it.at, reuse)
 	if err != nil {
 		return nil, err
 	}

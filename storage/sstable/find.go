@@ -18,7 +18,8 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 	r := it.reader
 	if it.found < len(it.expected) && bytes.Equal(it.expected[it.found].key, key) {
 		p := &it.expected[it.found]
-		it.found, it.at, it.block, it.items = it.found+1, p.at, p.block, p.block.len()
+		it.found++
+		it.hold(p.at, p.block, p.goesOn)
 		if bytes.Equal(it.stand(min(p.block.searchFrom(p.near, key), it.items-1)), key) {
 			it.AddTo(w)
 		}
@@ -38,7 +39,7 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 	if cacheRows {
 		if item, ok := r.cache.Rows.Get(r.key(hash)); ok {
 			if fields := wire.NewReader(item); bytes.Equal(fields.Bytes(), key) {
-				w.Add(it.pieceOf(fields.Bytes()))
+				it.addWhole(w, fields.Bytes())
 				return nil
 			}
 		}
@@ -47,22 +48,22 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 	if !bytes.Equal(it.Seek(key), key) {
 		return it.err
 	}
-	piece := it.piece()
-	if size := len(key) + len(it.body); cacheRows && it.missed && piece.More == nil && size <= min(maxCachedRowBytes, len(it.block)/2) {
+	if size := len(key) + len(it.body); cacheRows && it.missed && it.goesOn() == rowEnds && size <= min(maxCachedRowBytes, len(it.block)/2) {
 		item := wire.AppendBytes(wire.AppendBytes(make([]byte, 0, size+6), key), it.body)
 		r.cache.Rows.Put(r.key(hash), item)
 		r.rowBytes.Add(uint64(cache.Weight(item)))
 	}
-	w.Add(piece)
+	it.AddTo(w)
 	return nil
 }
 
 // place is the block that a row would be in.
 type place struct {
-	key   []byte
-	hash  uint64
-	at    int
-	block block
+	key    []byte
+	hash   uint64
+	at     int
+	block  block
+	goesOn uint64
 	// stored reports that block is as a resident file has it, with its trailer.
 	stored bool
 	// near is how far the search has got, first in the index and then in block.
@@ -100,8 +101,8 @@ func (it *Iterator) Expect(keys [][]byte) {
 		if p.at = it.index.searchFrom(p.near, p.key); p.at == r.blocks {
 			return false
 		}
-		if p.block = it.cached(p.at); p.block == nil && r.resident {
-			h := it.index.handle(p.at)
+		h := it.index.handle(p.at)
+		if p.block, p.goesOn = it.cached(p.at), h.goesOn; p.block == nil && r.resident {
 			p.block, _ = it.read(&h, false, false)
 			p.stored = true
 		}

@@ -3,9 +3,9 @@ package sstable
 import (
 	"bytes"
 	"context"
-	"slices"
 	"sort"
 
+	"github.com/tepuidb/tepui/storage/cell"
 	"github.com/tepuidb/tepui/storage/run"
 )
 
@@ -22,6 +22,8 @@ type Iterator struct {
 	block block
 	items int
 	item  int
+	// lastGoesOn is how the block's last item goes on.
+	lastGoesOn uint64
 	// first is the block in which the present row starts.
 	first     int
 	key, body []byte
@@ -72,12 +74,18 @@ func (it *Iterator) enter(i int, reuse bool) bool {
 		return false
 	}
 	if i != it.at {
-		if it.block, it.err = it.fetch(i, reuse); it.err != nil {
+		h := it.index.handle(i)
+		b, err := it.fetch(i, &h, reuse)
+		if it.err = err; err != nil {
 			return false
 		}
-		it.at, it.items = i, it.block.len()
+		it.hold(i, b, h.goesOn)
 	}
 	return true
+}
+
+func (it *Iterator) hold(i int, b block, goesOn uint64) {
+	it.at, it.block, it.items, it.lastGoesOn = i, b, b.len(), goesOn
 }
 
 func (it *Iterator) stand(item int) []byte {
@@ -91,7 +99,7 @@ func (it *Iterator) goesOn() uint64 {
 	if it.item+1 < it.items {
 		return rowEnds
 	}
-	return it.index.handle(it.at).goesOn
+	return it.lastGoesOn
 }
 
 // Seek implements run.Rows.
@@ -141,8 +149,8 @@ func (it *Iterator) Next() []byte {
 	if it.item+1 < it.items && it.err == nil {
 		return it.stand(it.item + 1)
 	}
-	if h := it.index.handle(it.at); h.goesOn != rowEnds {
-		return it.Seek(append(slices.Clip(h.lastRow), 0))
+	if it.lastGoesOn != rowEnds {
+		return it.Seek(cell.Successor(it.index.handle(it.at).lastRow))
 	}
 	if !it.enter(it.at+1, true) {
 		return nil
@@ -163,23 +171,29 @@ func (it *Iterator) Previous() []byte {
 }
 
 // AddTo implements run.Rows.
-func (it *Iterator) AddTo(w *run.Walker) { w.Add(it.piece()) }
-
-func (it *Iterator) piece() run.Piece {
-	piece := it.pieceOf(it.body)
-	if goesOn := it.goesOn(); goesOn != rowEnds {
-		piece.More, piece.Split = it, goesOn == columnGoesOn
-	}
-	return piece
+func (it *Iterator) AddTo(w *run.Walker) {
+	var piece run.Piece
+	it.describe(&piece, it.body, it.goesOn())
+	w.Add(&piece)
 }
 
-func (it *Iterator) pieceOf(body []byte) run.Piece {
-	entries, marks := run.SplitMarks(body)
-	return run.Piece{Bytes: entries, Marks: marks, Values: it}
+// describe fills in a zero piece. Returning one would cost a narrow row several copies.
+func (it *Iterator) describe(piece *run.Piece, body []byte, goesOn uint64) {
+	piece.Bytes, piece.Marks = run.SplitMarks(body)
+	if piece.Values = it; goesOn != rowEnds {
+		piece.More, piece.Split = it, goesOn == columnGoesOn
+	}
+}
+
+// addWhole adds a run, and nothing that it may go on with.
+func (it *Iterator) addWhole(w *run.Walker, body []byte) {
+	var piece run.Piece
+	it.describe(&piece, body, rowEnds)
+	w.Add(&piece)
 }
 
 // NextPiece implements run.Pieces.
-func (it *Iterator) NextPiece(column *run.Column, past bool) (run.Piece, error) {
+func (it *Iterator) NextPiece(column *run.Column, past bool) (piece run.Piece, _ error) {
 	reaches := func(n int) bool {
 		h := it.index.handle(it.at + 1 + n)
 		if h.goesOn == rowEnds || !bytes.Equal(h.lastRow, it.key) {
@@ -193,9 +207,10 @@ func (it *Iterator) NextPiece(column *run.Column, past bool) (run.Piece, error) 
 		skip = sort.Search(it.reader.blocks-it.at-2, reaches)
 	}
 	if !it.enter(it.at+1+skip, false) {
-		return run.Piece{}, it.err
+		return piece, it.err
 	}
 	it.item = 0
 	_, it.body = it.block.item(0)
-	return it.piece(), nil
+	it.describe(&piece, it.body, it.goesOn())
+	return piece, nil
 }

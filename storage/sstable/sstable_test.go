@@ -322,7 +322,7 @@ func FuzzBlock(f *testing.F) {
 				t.Fatalf("item %d is out of order", i)
 			}
 			b.handle(i)
-			if _, err := copyRow(func(w *run.Walker) { w.Add(run.Piece{Bytes: body}) }); err != nil && !errors.Is(err, store.ErrCorrupt) {
+			if _, err := copyRow(func(w *run.Walker) { w.Add(&run.Piece{Bytes: body}) }); err != nil && !errors.Is(err, store.ErrCorrupt) {
 				t.Fatal(err)
 			}
 		}
