@@ -21,6 +21,8 @@ type node struct {
 	key            []byte
 	runs           atomic.Pointer[link]
 	previous, next atomic.Pointer[node]
+	// first is the run that made the row. Lying here, it saves a read a cache miss.
+	first link
 }
 
 // Memtable is made by New.
@@ -35,7 +37,6 @@ type Memtable struct {
 	newest     *node // the row that was added last
 	keys, data slab[byte]
 	nodes      slab[node]
-	links      slab[link]
 	walker     run.Walker
 	builder    run.Builder
 }
@@ -59,21 +60,19 @@ func (m *Memtable) Add(key, entries []byte, commit *commitlog.Commit) int64 {
 	if after := at.next.Load(); bytes.Compare(at.key, key) >= 0 || after != nil && bytes.Compare(key, after.key) >= 0 {
 		at, exists = m.index.floor(key)
 	}
-	grown := len(entries) + linkBytes
+	grown := len(entries)
 	if !exists {
-		l := &m.links.take(1)[0]
-		l.commit = commit
-		l.set(keep(&m.data, entries))
 		n := &m.nodes.take(1)[0]
-		n.key = keep(&m.keys, key)
-		n.runs.Store(l)
+		n.key, n.first.commit = keep(&m.keys, key), commit
+		n.first.set(keep(&m.data, entries))
+		n.runs.Store(&n.first)
 		m.insert(n, at)
 		grown += len(key) + int(unsafe.Sizeof(node{})) + indexBytes
 	} else {
 		// A later run is soon merged away, so it must not pin a slab.
 		l := &link{commit: commit, loose: true}
 		l.set(slices.Clone(entries))
-		grown += m.push(at, l)
+		grown += linkBytes + m.push(at, l)
 	}
 	m.bytes.Add(int64(grown))
 	return int64(grown)
