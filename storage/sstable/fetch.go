@@ -2,8 +2,10 @@ package sstable
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/tepuidb/tepui/internal/room"
 	"github.com/tepuidb/tepui/storage/cache"
@@ -14,7 +16,7 @@ type Use uint8
 
 // The uses.
 const (
-	// Normal reads cache their first blocks. After those they are a Scan.
+	// Normal reads may evict others to cache their first blocks. After those they are a Scan.
 	Normal Use = iota
 	// Scan caches blocks only while that evicts nothing.
 	Scan
@@ -57,6 +59,7 @@ func (it *Iterator) fetch(i int, h *handle, reuse bool) (block, error) {
 	if err := room.Need(it.ctx, it.rowBytes+h.size); err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	stored, err := it.read(h, i < it.at, reuse)
 	if err != nil {
 		return nil, err
@@ -70,7 +73,7 @@ func (it *Iterator) fetch(i int, h *handle, reuse bool) (block, error) {
 		return nil, err
 	}
 	// A zstd block outlasts a scan's batch, and the next batch would unpack it again.
-	first := it.streakBlocks < normalBlocks && (it.use == Normal || codec == Zstd)
+	first := it.streakBlocks < normalBlocks && (codec == Zstd || it.use == Normal && r.worthCaching(i, time.Since(began)))
 	level, used := it.level()
 	keep := it.use == Pinned || it.use != Once && (first || level.HasRoom())
 	var scratch []byte
@@ -94,6 +97,15 @@ func (it *Iterator) fetch(i int, h *handle, reuse bool) (block, error) {
 		it.contents = contents
 	}
 	return contents, nil
+}
+
+// worthCaching decides whether block i, just read, may displace another. A block that
+// the operating system had at hand is cheaper to read again than to copy, keep and
+// evict, unless it is wanted often; and then one of its reads soon gets it in.
+func (r *Reader) worthCaching(i int, took time.Duration) bool {
+	const slowRead, readsPerTry = 50 * time.Microsecond, 16
+	step := int64(i) - r.lastMissed.Swap(int64(i))
+	return took > slowRead || -1 <= step && step <= 1 || rand.IntN(readsPerTry) == 0
 }
 
 // level is where the iterator caches blocks, and whether the file has put any there.

@@ -44,6 +44,7 @@ type Reader struct {
 	blocks                      int
 	bloom                       Bloom
 	cached, pinned              atomic.Bool   // whether any data block was put there
+	lastMissed                  atomic.Int64  // the block that a Normal read last had to fetch
 	rowBytes                    atomic.Uint64 // put in the cache of rows
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tepuidb/tepui/internal/fuzztest"
 	"github.com/tepuidb/tepui/storage/cache"
@@ -250,6 +251,36 @@ func TestAFullScanLeavesHotRowsCached(t *testing.T) {
 	}
 	if after := readHot(); warm > 8 || after > warm+4 {
 		t.Errorf("80 hot rows took %d block reads before a scan and %d after", warm, after)
+	}
+}
+
+func TestBlocksThatAreReadOftenGetIntoAFullCache(t *testing.T) {
+	rows := numberedRows(8000, strings.Repeat("v", 1000))
+	it := iterate(t, Options{BlockBytes: 16 << 10}, rows, 1<<20)
+	reader := it.reader
+	read := func(numbers ...int) (blockReads int64) {
+		before := reader.counters.BlockReads.Load()
+		for _, i := range numbers {
+			it.Reset(t.Context(), reader, Normal)
+			if key := it.Seek([]byte(rows[i].key)); string(key) != rows[i].key {
+				t.Fatalf("sought %s and found %s", rows[i].key, key)
+			}
+		}
+		return reader.counters.BlockReads.Load() - before
+	}
+	for i := 0; reader.cache.Blocks.HasRoom(); i++ {
+		read(i)
+	}
+	hot := []int{3000, 5000, 7000}
+	read(slices.Repeat(hot, 1000)...)
+	if n := read(hot...); n > 0 {
+		t.Errorf("%d of the hot blocks are not cached", n)
+	}
+	// Neither a slow read nor one of rows in order is left to chance.
+	for i := range 100 {
+		if !reader.worthCaching(10*i, time.Millisecond) || !reader.worthCaching(10*i+1, 0) {
+			t.Fatalf("block %d or the next is turned away", 10*i)
+		}
 	}
 }
 
