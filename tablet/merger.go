@@ -2,6 +2,7 @@ package tablet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -83,17 +84,23 @@ func (m *merger) addFile(f *file, ref *metadata.File, use sstable.Use) {
 	s.file, s.use = f, use
 }
 
-func (m *merger) open(s *source) bool {
+func (m *merger) open(s *source) error {
 	if s.rows == nil {
 		reader, err := s.file.open(m.ctx)
 		if err != nil {
-			m.err = err
-			return false
+			return err
 		}
 		s.sstable.Reset(m.ctx, reader, s.use)
 		s.rows = &s.sstable
 	}
-	return true
+	return nil
+}
+
+// opened is open with a failure left in err.
+func (m *merger) opened(s *source) bool {
+	err := m.open(s)
+	m.err = cmp.Or(err, m.err)
+	return err == nil
 }
 
 // rowOf is the row that a key of the space belongs to.
@@ -114,7 +121,7 @@ func (m *merger) find(key []byte, columns []run.Column, w *run.Walker) error {
 				s.memtable.AddTo(w)
 			}
 		case !s.visible.Contains(row):
-		case !m.open(s):
+		case !m.opened(s):
 			return m.err
 		default:
 			if err := s.sstable.Find(key, hash, columns, w); err != nil {
@@ -128,20 +135,19 @@ func (m *merger) find(key []byte, columns []run.Column, w *run.Walker) error {
 // expect announces the rows of the next calls of find, in either order of keys.
 func (m *merger) expect(keys [][]byte) {
 	for _, s := range m.sources {
-		// The keys are in order, so those that a file may have are neighbours.
-		visible := func(key []byte) bool { return s.visible.Contains(key) }
 		if s.file == nil {
 			continue
 		}
-		from := slices.IndexFunc(keys, visible)
+		// The keys are in order, so those that a file may have are neighbours.
+		from := slices.IndexFunc(keys, s.visible.Contains)
 		if from < 0 {
 			continue
 		}
 		to := len(keys)
-		for !visible(keys[to-1]) {
+		for !s.visible.Contains(keys[to-1]) {
 			to--
 		}
-		if to-from > 1 && m.open(s) {
+		if to-from > 1 && m.open(s) == nil { // find will meet a failure in its turn
 			s.sstable.Expect(keys[from:to])
 		}
 	}
@@ -209,7 +215,7 @@ func (m *merger) step(s *source) bool {
 		s.key = s.rows.Previous()
 	case s.sought:
 		s.key = s.rows.Next()
-	case !m.open(s):
+	case !m.opened(s):
 		return false
 	case m.reverse:
 		s.key, s.sought = s.rows.SeekBefore(s.keys.End), true

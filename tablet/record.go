@@ -145,7 +145,8 @@ func sortEdits(edits []edit) {
 // addEdits adds sorted edits, whose step zero has the sequence base. Those from the
 // last delete on share its sequence, as nothing need tell them apart.
 func (b *recordBuilder) addEdits(edits []edit, base cell.Sequence) {
-	var lastDelete int32
+	// Step zero may be the present, when a rule that has just ended still holds.
+	lastDelete := int32(1)
 	for i := range edits {
 		if e := &edits[i]; e.tombstone {
 			lastDelete = max(lastDelete, e.step)

@@ -70,7 +70,7 @@ func (s *Snapshot) Tables(prefix string) iter.Seq[*Table] {
 	}
 }
 
-// AllTables yields the tables of every state, oldest first.
+// AllTables yields the tables of every state, by id.
 func (s *Snapshot) AllTables() iter.Seq[*Table] {
 	return func(yield func(*Table) bool) {
 		for file := range s.view.List(tablesPrefix) {

@@ -69,7 +69,7 @@ func (m *Memtable) merge(first *link, joins func(*link) bool) (*link, int) {
 	for l := first; l != end; l = l.older.Load() {
 		l.addTo(&m.walker)
 		if l.loose {
-			freed += len(l.entries) + linkBytes
+			freed += cap(l.entries) + linkBytes
 		}
 	}
 	m.builder = run.Builder{Bytes: make([]byte, 0, size)}
@@ -81,5 +81,5 @@ func (m *Memtable) merge(first *link, joins func(*link) bool) (*link, int) {
 	merged.set(m.builder.Bytes)
 	m.builder.Bytes = nil
 	merged.older.Store(end)
-	return merged, len(merged.entries) + linkBytes - freed
+	return merged, cap(merged.entries) + linkBytes - freed
 }

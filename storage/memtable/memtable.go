@@ -60,19 +60,19 @@ func (m *Memtable) Add(key, entries []byte, commit *commitlog.Commit) int64 {
 	if after := at.next.Load(); bytes.Compare(at.key, key) >= 0 || after != nil && bytes.Compare(key, after.key) >= 0 {
 		at, exists = m.index.floor(key)
 	}
-	grown := len(entries)
+	var grown int
 	if !exists {
 		n := &m.nodes.take(1)[0]
 		n.key, n.first.commit = keep(&m.keys, key), commit
 		n.first.set(keep(&m.data, entries))
 		n.runs.Store(&n.first)
 		m.insert(n, at)
-		grown += len(key) + int(unsafe.Sizeof(node{})) + indexBytes
+		grown = len(entries) + len(key) + int(unsafe.Sizeof(node{})) + indexBytes
 	} else {
 		// A later run is soon merged away, so it must not pin a slab.
 		l := &link{commit: commit, loose: true}
 		l.set(slices.Clone(entries))
-		grown += linkBytes + m.push(at, l)
+		grown = cap(l.entries) + linkBytes + m.push(at, l)
 	}
 	m.bytes.Add(int64(grown))
 	return int64(grown)

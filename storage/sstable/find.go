@@ -18,7 +18,7 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 	r := it.reader
 	if it.found < len(it.expected) && bytes.Equal(it.expected[it.found].key, key) {
 		p := &it.expected[it.found]
-		it.found++
+		it.found, it.rowBytes = it.found+1, 0
 		it.hold(p.at, p.block, p.goesOn)
 		if bytes.Equal(it.stand(min(p.block.searchFrom(p.near, key), it.items-1)), key) {
 			it.AddTo(w)

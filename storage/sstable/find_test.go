@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/tepuidb/tepui/internal/room"
 	"github.com/tepuidb/tepui/storage/cache"
 	"github.com/tepuidb/tepui/storage/store/memstore"
 )
@@ -54,5 +56,39 @@ func TestExpectedRowsAreFoundAsOthersAre(t *testing.T) {
 				t.Errorf("%+v: no row was placed ahead", options)
 			}
 		}
+	}
+}
+
+func TestExpectedRowsClaimRoomForOneRow(t *testing.T) {
+	rows := numberedRows(16, strings.Repeat("v", 8<<10))
+	var keys [][]byte
+	for i := range rows {
+		rows[i].columns = 128 // 1 MiB
+		keys = append(keys, []byte(rows[i].key))
+	}
+	data := encode(t, Options{Uncompressed, BlockBytes, RowBloom}, rows)
+	held := map[bool]int64{}
+	for _, expect := range []bool{false, true} {
+		r, err := open(t, data, cache.New(4<<20))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var it Iterator
+		for _, key := range keys { // each row's first block is cached
+			it.Reset(t.Context(), r, Normal)
+			it.Seek(key)
+		}
+		claim := &room.Claim{Pool: &room.Pool{Limit: 1 << 30}}
+		it.Reset(room.WithClaim(t.Context(), claim), r, Normal)
+		if expect {
+			it.Expect(keys)
+		}
+		for _, key := range keys {
+			find(t, &it, string(key), nil)
+		}
+		held[expect] = claim.Held()
+	}
+	if held[true] > 2*held[false] {
+		t.Errorf("claims %d bytes with Expect, and %d without", held[true], held[false])
 	}
 }

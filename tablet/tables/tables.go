@@ -114,7 +114,10 @@ func (s *Service) build(ctx context.Context, table *catalog.Table, clone bool,
 	}
 	var made *catalog.Table
 	if err == nil {
-		err = s.Catalog.Update(ctx, func(tx *catalog.Tx) error {
+		err = s.Catalog.Update(uncancelled, func(tx *catalog.Tx) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			made = table.Clone()
 			made.ID = id
 			if err := admit(tx, made, guard); err != nil {
