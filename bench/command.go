@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
-	"sync"
-
-	"github.com/tepuidb/tepui/internal/proctest"
 )
 
 // output runs a command, and puts all that it said in the error if it fails.
@@ -22,14 +19,9 @@ func output(cmd *exec.Cmd) ([]byte, error) {
 	return out, nil
 }
 
-var moduleRoot = sync.OnceValues(func() (string, error) {
-	out, err := output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
-	return strings.TrimSpace(string(out)), err
-})
-
 // tepui runs a command of Tepui's against the server, which may be Google's.
 func (s *server) tepui(ctx context.Context, input []byte, args ...string) ([]byte, error) {
-	path, err := proctest.Binary()
+	path, err := tepuiBinary()
 	if err != nil {
 		return nil, err
 	}

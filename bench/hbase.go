@@ -2,19 +2,34 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/tepuidb/tepui/bench/report"
 	"github.com/tepuidb/tepui/internal/proctest"
 )
 
+var ycsbMixes = []struct{ letter, title string }{
+	{"a", "A: half reads, half updates"}, {"c", "C: reads"}, {"e", "E: scans of up to 100 rows, 5% inserts"},
+}
+
+func ycsbPlan() plan {
+	p := plan{run: runYCSB}
+	for _, mix := range ycsbMixes {
+		p.workloads = append(p.workloads, "ycsb-"+mix.letter)
+	}
+	return p
+}
+
 // runYCSB compares the first mode, which is HBase unless the flags say otherwise,
 // with Tepui's HBase port.
 func runYCSB(ctx context.Context, cfg config, out *report.Section) error {
+	if slices.Contains(cfg.modes, google) {
+		return errors.New("HBase clients cannot use Google's emulator")
+	}
 	dir, err := os.MkdirTemp("", "tepui-ycsb-")
 	if err != nil {
 		return err
@@ -49,11 +64,11 @@ func runYCSB(ctx context.Context, cfg config, out *report.Section) error {
 			return fmt.Errorf("load %s: %w", s.mode, err)
 		}
 	}
-	err = compareAll(ctx, cfg, servers, []workload{
-		plain("ycsb-a", "A: half reads, half updates", driver.workload("a")),
-		plain("ycsb-c", "C: reads", driver.workload("c")),
-		plain("ycsb-e", "E: scans of up to 100 rows, 5% inserts", driver.workload("e")),
-	}, out)
+	var workloads []workload
+	for _, mix := range ycsbMixes {
+		workloads = append(workloads, plain("ycsb-"+mix.letter, mix.title, driver.workload(mix.letter)))
+	}
+	err = compareAll(ctx, cfg, servers, workloads, out)
 	if err != nil {
 		return err
 	}
@@ -93,21 +108,6 @@ func startHBase(ctx context.Context, java jvm) (s *server, err error) {
 	}
 	s.quorum, s.pids = s.process.Addr(), []int{s.process.PID()}
 	return s, nil
-}
-
-// workload warms HBase for as long as five rounds. Tepui gets half a round, which
-// is for the client's sake.
-func (y *ycsb) workload(name string) preparer {
-	return func(_ context.Context, s *server, cfg config) (round, error) {
-		warmUp := cfg.duration / 2
-		if s.mode == hbase {
-			warmUp = 5 * cfg.duration
-		}
-		_, err := y.run(s, name, max(warmUp, time.Millisecond))
-		return func(context.Context) (sample, error) {
-			return s.measureWork(func() (int, error) { return y.run(s, name, cfg.duration) })
-		}, err
-	}
 }
 
 // compareMemory bounds Tepui's share of HBase's memory by most, unless that is 0.

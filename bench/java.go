@@ -1,17 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
+
+	"github.com/tepuidb/tepui/internal/proctest"
 )
 
 // jvm runs the classes of HBase, of YCSB and of ./ycsb.
@@ -22,7 +19,7 @@ type jvm struct {
 
 // compileJava takes HBase's version and its launcher from the HBase suites.
 func compileJava(ctx context.Context, dir string) (jvm, error) {
-	root, err := moduleRoot()
+	root, err := proctest.ModuleRoot()
 	if err != nil {
 		return jvm{}, err
 	}
@@ -51,48 +48,10 @@ func compileJava(ctx context.Context, dir string) (jvm, error) {
 		return jvm{}, err
 	}
 	hosts := filepath.Join(dir, "hosts")
-	return jvm{dir, []string{"-cp", classPath, "-Djdk.net.hosts.file=" + hosts, "@" + filepath.Join(driver, "opens.txt")}},
+	return jvm{dir, []string{"-cp", classPath, "-Djdk.net.hosts.file=" + hosts, "@" + filepath.Join(suites, "java", "opens.txt")}},
 		os.WriteFile(hosts, []byte("127.0.0.1 localhost "+name+"\n"), 0o644)
 }
 
 func (j jvm) command(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "java", slices.Concat(j.options, args)...)
-}
-
-// ycsb is a running Driver. One JVM serves every round, so that none pays for
-// its start or for a cold client.
-type ycsb struct {
-	cmd     *exec.Cmd
-	orders  io.WriteCloser
-	answers *bufio.Reader
-}
-
-func startYCSB(ctx context.Context, java jvm, records int) (y *ycsb, err error) {
-	y = &ycsb{cmd: java.command(ctx, "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "Driver", strconv.Itoa(records))}
-	y.cmd.Stderr = os.Stderr
-	if y.orders, err = y.cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	answers, err := y.cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	y.answers = bufio.NewReader(answers)
-	return y, y.cmd.Start()
-}
-
-// run returns the number of operations, all of which were verified.
-func (y *ycsb) run(s *server, workload string, duration time.Duration) (ops int, err error) {
-	if _, err := fmt.Fprintln(y.orders, s.quorum, workload, duration.Milliseconds()); err != nil {
-		return 0, err
-	}
-	if _, err := fmt.Fscanln(y.answers, &ops); err != nil {
-		return 0, fmt.Errorf("YCSB has failed, as it says above: %w", err)
-	}
-	return ops, nil
-}
-
-func (y *ycsb) stop() {
-	_ = y.orders.Close() // which ends it
-	_ = y.cmd.Wait()     // run has reported any failure
 }

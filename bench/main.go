@@ -49,6 +49,9 @@ const minRows = 1000
 func main() {
 	// The client shares the machine with the server, so it trades memory for CPU.
 	debug.SetGCPercent(400)
+	if os.Getenv("TEPUI_BINARY") == "" {
+		tepuiBinary = guidedBinary
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:], os.Stdout)
 	stop()
@@ -81,6 +84,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	page := flags.String("page", "", "save the results, and write this `file` and its chart from all that are saved")
 	saved := flags.String("results", filepath.Join(os.TempDir(), "tepui-bench.json"), "`file` in which -page saves results")
 	flags.StringVar(&cfg.profiles, "profile", "", "put a CPU profile of each of Tepui's timed rounds in this `directory`")
+	guide := flags.String("guide", "", "then merge those profiles into this `file`, for the compiler")
 	flags.Usage = func() {
 		flags.PrintDefaults()
 		for _, s := range sections {
@@ -97,13 +101,18 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return fmt.Errorf("need at least %d rows, and rounds and a duration that are not negative", minRows)
 	case *page != "" && (len(cfg.workloads) > 0 || cfg.profiles != ""):
 		return errors.New("-page takes whole sections without profiling, so neither -workloads nor -profile")
+	case *guide != "" && cfg.profiles == "":
+		return errors.New("-guide needs -profile")
 	}
 	chosen, err := choose(*names, cfg)
 	if err != nil {
 		return err
 	}
 	if *page == "" {
-		return runSections(ctx, chosen, cfg, out, func(string, *report.Section) error { return nil })
+		if err = runSections(ctx, chosen, cfg, out, func(string, *report.Section) error { return nil }); err == nil && *guide != "" {
+			err = writeGuide(*guide, cfg.profiles)
+		}
+		return err
 	}
 
 	results, err := report.Load(*saved)

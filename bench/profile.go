@@ -17,7 +17,7 @@ const profilesVariable = "TEPUI_BENCH_PROFILES"
 
 // profiledBinary is tepui with one more file, so the product needs no profiler.
 var profiledBinary = sync.OnceValues(func() (string, error) {
-	root, err := moduleRoot()
+	root, err := proctest.ModuleRoot()
 	if err != nil {
 		return "", err
 	}

@@ -43,7 +43,7 @@ var sections = []section{
 	{"cluster", "serve,cluster:3,cluster:9", 7, 400 * time.Millisecond, versus(clusterWorkloads)},
 	{"security", "serve,certificate,token", 5, 300 * time.Millisecond, versus(securityWorkloads)},
 	{"tails", "emulator,serve", 7, 1500 * time.Millisecond, plan{run: eachMode(runTails)}},
-	{"hbase", "hbase,serve", 5, 2 * time.Second, plan{runYCSB, []string{"ycsb-a", "ycsb-c", "ycsb-e"}}},
+	{"hbase", "hbase,serve", 5, 2 * time.Second, ycsbPlan()},
 	{"paper", "serve", 1, 2 * time.Second, plan{run: eachMode(runPaper)}},
 	{"big", "serve", 1, time.Second, plan{run: eachMode(runBig)}},
 }

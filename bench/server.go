@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
@@ -17,6 +15,9 @@ import (
 	"github.com/tepuidb/tepui/internal/proctest"
 	"github.com/tepuidb/tepui/server/control"
 )
+
+// tepuiBinary is the one that is measured. Tests make do with the plain build.
+var tepuiBinary = proctest.Binary
 
 var googleBinary = sync.OnceValues(func() (string, error) {
 	return proctest.Build("", "cbtemulator", "build", "cloud.google.com/go/bigtable/cmd/emulator")
@@ -45,7 +46,7 @@ type server struct {
 // startServer starts Google's emulator or Tepui, with flags beyond the configured ones.
 func startServer(ctx context.Context, m mode, cfg config, flags ...string) (*server, error) {
 	s := &server{mode: m, shared: map[dataset]table{}, workload: cfg.section}
-	build := proctest.Binary
+	build := tepuiBinary
 	switch {
 	case m == hbase:
 		return nil, errors.New("only the hbase section runs HBase")
@@ -167,26 +168,4 @@ func (s *server) operate(work func(*control.Client) error) error {
 	}
 	defer operator.Close()
 	return work(operator)
-}
-
-func (t table) flush(ctx context.Context) error {
-	return t.server.operate(func(c *control.Client) error { return c.Flush(ctx, t.name()) })
-}
-
-// diskBytes is the size of all files in the data directory.
-func (s *server) diskBytes() (total float64, err error) {
-	err = filepath.WalkDir(s.dataDir, func(_ string, entry fs.DirEntry, err error) error {
-		var info fs.FileInfo
-		if err == nil {
-			info, err = entry.Info()
-		}
-		if err == nil && !info.IsDir() {
-			total += float64(info.Size())
-		}
-		if os.IsNotExist(err) { // swept during the walk
-			return nil
-		}
-		return err
-	})
-	return total, err
 }

@@ -9,6 +9,8 @@ import (
 	"cloud.google.com/go/bigtable/apiv2/bigtablepb"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tepuidb/tepui/server/control"
 )
 
 // table is a table of rows of one shape.
@@ -201,4 +203,8 @@ func (t table) keysQuery(rows ...rowID) []byte {
 		set = appendBytes(set, rowKeys, t.shape.appendKey(key[:0], row))
 	}
 	return appendBytes(make([]byte, 0, len(set)+4), rowSet, set)
+}
+
+func (t table) flush(ctx context.Context) error {
+	return t.server.operate(func(c *control.Client) error { return c.Flush(ctx, t.name()) })
 }

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/prometheus/common/expfmt"
@@ -111,4 +114,22 @@ func (s *server) addCounters(ctx context.Context, c *counters, sign float64) err
 		}
 	}
 	return nil
+}
+
+// diskBytes is the size of all files in the data directory.
+func (s *server) diskBytes() (total float64, err error) {
+	err = filepath.WalkDir(s.dataDir, func(_ string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		if err == nil && !info.IsDir() {
+			total += float64(info.Size())
+		}
+		if os.IsNotExist(err) { // swept during the walk
+			return nil
+		}
+		return err
+	})
+	return total, err
 }

@@ -167,12 +167,21 @@ func (c *entryChecker) response(message []byte) error {
 		if f.number != entries {
 			continue
 		}
-		i := find(f.bytes, index).varint
+		var i uint64
+		var outcome []byte
+		for entry := (fields{rest: f.bytes}); entry.next(); {
+			switch entry.number {
+			case index:
+				i = entry.varint
+			case status:
+				outcome = entry.bytes
+			}
+		}
 		if i >= uint64(len(c.reported)) || c.reported[i] {
 			return wrong("entry %d is unknown or reported twice", i)
 		}
-		if code := find(f.bytes, status, code).varint; code != 0 {
-			return wrong("entry %d has code %d: %s", i, code, find(f.bytes, status, text).bytes)
+		if len(outcome) > 0 && find(outcome, code).varint != 0 {
+			return wrong("entry %d has code %d: %s", i, find(outcome, code).varint, find(outcome, text).bytes)
 		}
 		c.reported[i] = true
 		c.count++

@@ -26,8 +26,14 @@ func (t target) build(version string) ([]file, error) {
 		name += ".exe"
 	}
 	path := filepath.Join(dir, name)
+	root, err := t.goCommand("list", "-m", "-f", "{{.Dir}}", module)
+	if err != nil {
+		return nil, err
+	}
+	// As cmd/tepui/default.pgo, the profile would have every test run compile all packages twice.
+	guide := filepath.Join(root, "release", "cpu.pgo")
 	// Without a VCS stamp, a checkout and a copy of its files build alike.
-	if _, err := t.goCommand("build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.releaseVersion="+version, "-o", path, program); err != nil {
+	if _, err := t.goCommand("build", "-pgo="+guide, "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.releaseVersion="+version, "-o", path, program); err != nil {
 		return nil, err
 	}
 	binary, err := os.ReadFile(path)

@@ -138,9 +138,6 @@ var compileJava = sync.OnceValues(func() ([]string, error) {
 		return nil, err
 	}
 	hosts := filepath.Join(buildDir, "hosts")
-	options := []string{"-cp", classPath, "-Djdk.net.hosts.file=" + hosts, "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
-	for _, opened := range []string{"java.nio", "sun.nio.ch", "java.lang", "jdk.internal.misc"} {
-		options = append(options, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
-	}
+	options := []string{"-cp", classPath, "-Djdk.net.hosts.file=" + hosts, "@java/opens.txt", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
 	return slices.Clip(options), os.WriteFile(hosts, []byte("127.0.0.1 localhost "+host+"\n"), 0o644)
 })

@@ -22,7 +22,7 @@ var binary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("TEPUI_BINARY"); path != "" {
 		return filepath.Abs(path)
 	}
-	root, err := moduleRoot()
+	root, err := ModuleRoot()
 	if err != nil {
 		return "", err
 	}
@@ -34,7 +34,7 @@ var binary = sync.OnceValues(func() (string, error) {
 // name alone, so there is nothing to clean up and an unchanged program is not
 // linked again.
 func Build(dir, name, command string, args ...string) (string, error) {
-	root, err := moduleRoot()
+	root, err := ModuleRoot()
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +55,8 @@ func Build(dir, name, command string, args ...string) (string, error) {
 	return path, err
 }
 
-var moduleRoot = sync.OnceValues(func() (string, error) {
+// ModuleRoot is the directory of the checkout.
+var ModuleRoot = sync.OnceValues(func() (string, error) {
 	return goCommand("", "list", "-m", "-f", "{{.Dir}}", module)
 })
 
