@@ -24,7 +24,7 @@ func (m *Master) moveRegion(call *ipc.Call, req *pb.MoveRegionRequest) (*pb.Empt
 	if err != nil || table.System() {
 		return &pb.EmptyMsg{}, err
 	}
-	cluster, err := m.coord.View(call.Context)
+	cluster, err := m.coord.Sync(call.Context) // a node may have only just joined
 	if err != nil {
 		return nil, err
 	}

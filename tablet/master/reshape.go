@@ -47,7 +47,7 @@ func (m *Master) balance(ctx context.Context, f *plan.Fleet) error {
 
 // balanceNow is balance between passes.
 func (m *Master) balanceNow(ctx context.Context) error {
-	view, err := m.config.Coord.View(ctx)
+	view, err := m.config.Coord.Sync(ctx) // a node may have only just joined
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,11 @@ func (m *Master) unload(ctx context.Context, d *metadata.Descriptor) error {
 // move puts the tablet that holds key on a server. The old one flushes it
 // first, so the new one replays nothing and copies nothing.
 func (m *Master) move(ctx context.Context, table cell.TableID, key []byte, to api.ServerID) error {
-	if _, err := m.config.Directory.Server(ctx, to); api.KindOf(err) == api.NotServing {
+	view, err := m.config.Coord.Sync(ctx) // the server may have only just joined
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(fleet.Members(view), func(member fleet.Member) bool { return member.ID == to }) {
 		return api.Errorf(api.Precondition, "server %v is not alive", to)
 	}
 	_, d, err := m.around(ctx, table, key)
