@@ -57,16 +57,20 @@ type counters struct {
 }
 
 func newCounters(t *testing.T) counters {
+	schema := &catalog.Table{ID: 9, Unit: cell.Millis, FeedRetention: time.Hour}
+	schema.AddFamily("a").Aggregate = catalog.Sum
+	schema.AddFamily("b").Aggregate = catalog.Sum
+	var seconds atomic.Int64
+	return openCounters(t, schema, func() time.Time { return time.Unix(seconds.Add(1), 0) })
+}
+
+func openCounters(t *testing.T, schema *catalog.Table, now func() time.Time) counters {
 	s := memstore.New()
 	file, err := s.CreateLog(t.Context(), "log")
 	if err != nil {
 		t.Fatal(err)
 	}
-	schema := &catalog.Table{ID: 9, Unit: cell.Millis, FeedRetention: time.Hour}
-	schema.AddFamily("a").Aggregate = catalog.Sum
-	schema.AddFamily("b").Aggregate = catalog.Sum
-	var seconds atomic.Int64
-	host := &Host{Files: NewFiles(s, cache.New(1<<20), new(Counters), 1), Now: func() time.Time { return time.Unix(seconds.Add(1), 0) }}
+	host := &Host{Files: NewFiles(s, cache.New(1<<20), new(Counters), 1), Now: now}
 	tablet := Open(host, commitlog.New(t.Context(), file, new(atomic.Int64)), &metadata.Descriptor{Table: schema.ID})
 	t.Cleanup(tablet.Close)
 	return counters{t, tablet, schema}

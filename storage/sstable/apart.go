@@ -49,7 +49,7 @@ func (it *Iterator) Load(reference []byte) ([]byte, error) {
 // verifyValues loads those of the item in hand.
 func (it *Iterator) verifyValues(w *run.Walker) error {
 	w.Reset(0)
-	it.addWhole(w, it.body)
+	it.add(w, it.body, rowEnds)
 	for w.Next() {
 		for w.Entry() != nil {
 		}

@@ -39,7 +39,7 @@ func (it *Iterator) Find(key []byte, hash uint64, columns []run.Column, w *run.W
 	if cacheRows {
 		if item, ok := r.cache.Rows.Get(r.key(hash)); ok {
 			if fields := wire.NewReader(item); bytes.Equal(fields.Bytes(), key) {
-				it.addWhole(w, fields.Bytes())
+				it.add(w, fields.Bytes(), rowEnds)
 				return nil
 			}
 		}

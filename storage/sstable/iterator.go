@@ -171,9 +171,11 @@ func (it *Iterator) Previous() []byte {
 }
 
 // AddTo implements run.Rows.
-func (it *Iterator) AddTo(w *run.Walker) {
+func (it *Iterator) AddTo(w *run.Walker) { it.add(w, it.body, it.goesOn()) }
+
+func (it *Iterator) add(w *run.Walker, body []byte, goesOn uint64) {
 	var piece run.Piece
-	it.describe(&piece, it.body, it.goesOn())
+	it.describe(&piece, body, goesOn)
 	w.Add(&piece)
 }
 
@@ -183,13 +185,6 @@ func (it *Iterator) describe(piece *run.Piece, body []byte, goesOn uint64) {
 	if piece.Values = it; goesOn != rowEnds {
 		piece.More, piece.Split = it, goesOn == columnGoesOn
 	}
-}
-
-// addWhole adds a run, and nothing that it may go on with.
-func (it *Iterator) addWhole(w *run.Walker, body []byte) {
-	var piece run.Piece
-	it.describe(&piece, body, rowEnds)
-	w.Add(&piece)
 }
 
 // NextPiece implements run.Pieces.
